@@ -1,0 +1,34 @@
+"""Turn videos into features and action classifiers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dovf.bag import Bag
+    from dovf.errors import InputError, VideoError
+    from dovf.pipeline.features import extract
+    from dovf.pipeline.predictor import load
+    from dovf.pipeline.runs import run
+    from dovf.store import FeatureStore
+
+__all__ = ["Bag", "FeatureStore", "InputError", "VideoError", "extract", "load", "run"]
+
+_HOMES = {
+    "Bag": "dovf.bag",
+    "FeatureStore": "dovf.store",
+    "InputError": "dovf.errors",
+    "VideoError": "dovf.errors",
+    "extract": "dovf.pipeline.features",
+    "load": "dovf.pipeline.predictor",
+    "run": "dovf.pipeline.runs",
+}
+_STAGES = {"callbacks", "data", "encoders", "evaluation", "heads", "models", "motion", "video"}
+
+
+def __getattr__(name: str) -> Any:
+    # Importing torch takes seconds, so each name brings in only what it needs.
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if name in _STAGES:
+        return import_module(f"dovf.{name}")
+    raise AttributeError(f"module 'dovf' has no attribute {name!r}")

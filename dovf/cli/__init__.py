@@ -1,0 +1,54 @@
+"""The `dovf` command. Each verb is imported only when it is used."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from dovf.errors import InputError, unknown
+
+VERBS = {
+    "demo": "Render a few videos and classify them",
+    "run": "From labelled videos to metrics and a saved model",
+    "predict": "Classify videos with a saved model",
+    "extract": "Store the local features of videos, labelled or not",
+    "store": "List, prune or export stored features",
+    "fuse": "Add up score files and measure the result",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status: 0, or 2 for a fault in the input."""
+    verb, *arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    logger, handler = logging.getLogger("dovf"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        return _dispatch(verb, arguments) or 0
+    except InputError as error:
+        print(f"dovf: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"dovf: {place}{error.strerror or error}.", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("dovf: Interrupted. Features stored so far are kept.", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(handler)
+
+
+def _dispatch(verb: str, arguments: list[str]) -> int | None:
+    if verb in VERBS:
+        return import_module(f"dovf.cli.{verb}").main(arguments)
+    if verb == "--version":
+        from importlib.metadata import version
+
+        print(version("dovf"))
+    elif verb in ("-h", "--help"):
+        print("usage: dovf COMMAND [--help]\n\nTurn videos into features and action classifiers.\n")
+        print("\n".join(f"  {name:<10}{summary}" for name, summary in VERBS.items()))
+    else:
+        raise unknown("command", verb, VERBS)
+    return None

@@ -1,0 +1,1 @@
+"""Metrics, score files and the report."""

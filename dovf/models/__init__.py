@@ -1,0 +1,5 @@
+"""Networks, and the extractor that runs them."""
+
+from dovf.models.network import Network
+
+__all__ = ["Network"]

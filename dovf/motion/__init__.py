@@ -1,0 +1,6 @@
+"""Optical flow, and descriptors of it."""
+
+from dovf.motion.extractor import MotionHistograms
+from dovf.motion.flow import optical_flow
+
+__all__ = ["MotionHistograms", "optical_flow"]

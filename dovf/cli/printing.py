@@ -1,0 +1,41 @@
+"""Results on standard output."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*header, box=None, pad_edge=False)
+    for column in table.columns[1:]:
+        column.justify = "right"
+    for row in rows:
+        table.add_row(*map(str, row))
+    # Names are the user's text, not markup, and are never cut to fit.
+    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def print_metrics(metrics: dict[str, Any]) -> None:
+    splits = metrics["splits"]
+    rows = [
+        [row.get("name", "mean"), row.get("n_train", ""), row.get("n_test", "")]
+        + [percent(share) for share in [*row["streams"].values(), row["accuracy"]]]
+        for row in splits + ([metrics] if len(splits) > 1 else [])
+    ]
+    print_table(["split", "train", "test", *metrics["streams"], "fused"], rows)
+    left_out = {
+        "unreadable and skipped": len(metrics["skipped"]),
+        "listed but absent": metrics["n_absent"],
+        "unlisted or unlabelled": metrics["n_unlisted"],
+    }
+    notes = "".join(f"; {count} {what}" for what, count in left_out.items() if count)
+    print(
+        f"\nAccuracy {percent(metrics['accuracy'])}, "
+        f"mean class accuracy {percent(metrics['mean_class_accuracy'])}{notes}."
+    )

@@ -1,0 +1,70 @@
+"""What turns a video into local features."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dovf.components import describe
+from dovf.video import Video
+from dovf.video.gathering import Request
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows of a video on their way to becoming features.
+
+    Args:
+        arrays: The input of the extractor's module or, if it has none, the features by output.
+        times: Seconds of each row.
+        positions: Place of each row, if it has one.
+    """
+
+    arrays: dict[str, np.ndarray]
+    times: np.ndarray
+    positions: np.ndarray | None = None
+
+
+class Extractor(ABC):
+    """Makes local features in two steps: `prepare` in a worker, then `module` on the device."""
+
+    @property
+    @abstractmethod
+    def outputs(self) -> list[str]:
+        """The kinds of feature made: layers or descriptors."""
+
+    @abstractmethod
+    def request(self, video: Video) -> Request:
+        """The frames needed."""
+
+    @abstractmethod
+    def prepare(self, video: Video, batch: np.ndarray, pictures: np.ndarray) -> Chunk:
+        """Do the CPU's share of the work on one batch of the request."""
+
+    def module(self) -> "nn.Module | None":
+        """The device's share: takes a chunk's arrays by keyword, returns features by output."""
+        return None
+
+    @property
+    def uses_device(self) -> bool:
+        """Whether there is a `module`, and so whether precision changes the features."""
+        return type(self).module is not Extractor.module
+
+    def identity(self) -> dict[str, Any]:
+        """Everything that decides an output's values, and nothing else. The store keys by it."""
+        return describe(self)
+
+    def most_rows(self) -> int | None:
+        """The most rows that a video can give, if that is known beforehand."""
+        return None
+
+    def save_weights(self, path: Path) -> None:  # noqa: B027
+        """Write what the settings alone do not rebuild, if anything."""
+
+    def load_weights(self, path: Path) -> None:  # noqa: B027
+        """Take up what `save_weights` wrote."""

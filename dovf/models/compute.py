@@ -1,0 +1,33 @@
+"""The device's share of extraction, without Lightning, which a saved model has no need of."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import nn
+
+from dovf.bag import Bag
+from dovf.extractor import Chunk, Extractor
+from dovf.hardware import Precision, autocast
+
+
+class Compute(nn.Module):
+    """Turns the chunks of named extractors into bags."""
+
+    def __init__(self, extractors: Mapping[str, Extractor], precision: Precision) -> None:
+        super().__init__()
+        self.precision = precision
+        modules = {name: extractor.module() for name, extractor in extractors.items()}
+        self.by_name = {name: module for name, module in modules.items() if module is not None}
+        # A list, because a ModuleDict refuses names such as "train".
+        self.registered = nn.ModuleList(self.by_name.values())
+
+    @torch.inference_mode()
+    def forward(self, name: str, chunk: Chunk, device: torch.device) -> dict[str, Bag]:
+        values: dict[str, np.ndarray] = chunk.arrays
+        if name in self.by_name:
+            inputs = {key: torch.from_numpy(array).to(device) for key, array in values.items()}
+            with autocast(device, self.precision):
+                outputs = self.by_name[name](**inputs)
+            values = {output: rows.float().cpu().numpy() for output, rows in outputs.items()}
+        return {output: Bag(rows, chunk.times, chunk.positions) for output, rows in values.items()}

@@ -1,0 +1,143 @@
+"""From layers of plain settings to a checked recipe."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import reduce
+from pkgutil import resolve_name
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+from jsonargparse import ArgumentError, ArgumentParser
+
+import dovf.models
+import dovf.motion  # noqa: F401  (so that our extractors are known by their short names)
+from dovf.components import subclasses
+from dovf.encoders import Encoder
+from dovf.errors import InputError, unknown
+from dovf.extractor import Extractor
+from dovf.hardware import Hardware
+from dovf.heads import Head
+from dovf.pipeline.layering import Config, Tree, laid_over, nested, read_layers
+from dovf.pipeline.recipe import Recipe, Stream
+
+T = TypeVar("T")
+
+BASES: dict[str, type] = {"extractor": Extractor, "encoder": Encoder, "head": Head}
+STREAM_DEFAULTS = {"encoder": {"class_path": "Mean"}, "head": {"class_path": "SVM"}}
+
+
+def build_recipe(config: Config = None, settings: Mapping[str, Any] | None = None) -> Recipe:
+    """Lay `config`, then `settings`, over the default recipe.
+
+    A first config that names an extractor is a recipe of its own, and has nothing beneath it.
+    """
+    layers = read_layers(config)
+    if not layers or not _names_extractor(layers[0]):
+        layers = read_layers("default") + layers
+    tree = reduce(laid_over, [*layers, nested(settings or {})])
+    _check_keys(Recipe, tree, "")
+    streams = {
+        name: _build_stream(stream, f"streams.{name}")
+        for name, stream in _section(tree.pop("streams"), "streams").items()
+        if stream not in (None, "null")
+    }
+    trainer = build(Hardware, tree.pop("trainer", {}), "trainer")
+    return build(Recipe, tree, "", streams=streams, trainer=trainer)
+
+
+def _names_extractor(layer: Tree) -> bool:
+    streams = [s for s in _section(layer.get("streams"), "streams").values() if isinstance(s, dict)]
+    return any(
+        isinstance(s.get("extractor"), dict) and "class_path" in s["extractor"] for s in streams
+    )
+
+
+def _build_stream(settings: Any, where: str) -> Stream:
+    tree = laid_over(STREAM_DEFAULTS, _section(settings, where))
+    _check_keys(Stream, tree, where)
+    if "extractor" not in tree:
+        raise InputError(f"{where} has no extractor; is the stream's name spelt right?")
+    parts = {key: build_component(BASES[key], tree.pop(key), f"{where}.{key}") for key in BASES}
+    return build(Stream, tree, where, **parts)
+
+
+def build_component(base: type[T], settings: Any, where: str) -> T:
+    """The subclass of `base` that `class_path` names: one of ours, or an import path."""
+    tree = dict(_section(settings, where))
+    if "class_path" not in tree:
+        raise InputError(f"{where} has no class_path; is the stream's name spelt right?")
+    name = str(tree.pop("class_path"))
+    known = {cls.__name__: cls for cls in subclasses(base).values()}
+    if "." not in name and name not in known:
+        raise unknown(base.__name__.lower(), name, known)
+    try:
+        cls = known.get(name) or resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{where}: cannot import {name} ({error}).") from error
+    if not (isinstance(cls, type) and issubclass(cls, base)):
+        raise InputError(f"{where}: {name} is not a subclass of {base.__name__}.")
+    return build(cls, tree, where)
+
+
+def build(cls: type[T], settings: Any, where: str, **ready: Any) -> T:
+    """`cls(**settings, **ready)`, with each setting converted to the type of its parameter."""
+    tree = _section(settings, where)
+    _check_keys(cls, tree, where)
+    hints = get_type_hints(cls.__init__)
+    values = {
+        key: _typed(v, hints.get(key, Any), f"{where}.{key}".lstrip(".")) for key, v in tree.items()
+    }
+    with blaming(where):
+        built = cls(**values, **ready)
+        if isinstance(built, Encoder | Head):
+            built.check()
+    return built
+
+
+@contextmanager
+def blaming(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}" if where else str(error)) from error
+
+
+def _section(settings: Any, where: str) -> Tree:
+    if not isinstance(settings, dict | None):
+        raise InputError(f"{where} must hold settings in the form 'name: value', not {settings!r}.")
+    return settings or {}
+
+
+def _check_keys(cls: type, tree: Tree, where: str) -> None:
+    known = inspect.signature(cls).parameters
+    for key in tree:
+        if key not in known:
+            raise unknown(f"setting in {where}:" if where else "setting", key, known)
+
+
+def _typed(value: Any, hint: Any, where: str) -> Any:
+    if get_origin(hint) is list and not isinstance(value, list | tuple) and "[" not in str(value):
+        value = [value]
+    if value is None and type(None) in get_args(hint):
+        return None
+    if isinstance(value, str) and hint in (str, str | None) and value != "null":
+        return value
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_argument("--value", type=hint, required=value is None)
+    try:
+        return parser.parse_object(
+            {"value": list(value) if isinstance(value, tuple) else value}
+        ).value
+    except ArgumentError as error:
+        raise InputError(f"{where} must be {_in_words(hint)}, not {value!r}.") from error
+
+
+def _in_words(hint: Any) -> str:
+    if get_origin(hint) is Literal:
+        return " or ".join(map(repr, get_args(hint)))
+    if get_origin(hint) is list:
+        return f"a list, each {_in_words(get_args(hint)[0])}"
+    if get_args(hint):
+        return " or ".join(map(_in_words, get_args(hint)))
+    words = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
+    return words.get(hint, "null" if hint is type(None) else str(hint))

@@ -1,0 +1,93 @@
+"""Laying configs and dotted settings over one another, as plain data."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dovf.configs import shipped
+from dovf.data.text import read_text
+from dovf.errors import InputError, unknown
+
+Tree = dict[str, Any]
+Layer = str | os.PathLike[str] | Mapping[str, Any]
+"""A YAML file, the name of a shipped one, or settings whose keys may be dotted."""
+Config = Layer | Sequence[Layer] | None
+
+COMPONENTS = ("extractor", "encoder", "head")
+
+
+def read_layers(config: Config) -> list[Tree]:
+    layers = [config] if isinstance(config, str | os.PathLike | Mapping) else config or []
+    return [nested(layer if isinstance(layer, Mapping) else read_yaml(layer)) for layer in layers]
+
+
+def find_config(name: str | os.PathLike[str]) -> Path:
+    path = Path(name).expanduser()
+    if path.is_file():
+        return path
+    if (bare := path.as_posix().removesuffix(".yaml")) in shipped():
+        return shipped()[bare]
+    if path.suffix:
+        raise InputError(f"The config {path} does not exist.")
+    raise unknown("config", str(name), shipped())
+
+
+def read_yaml(name: str | os.PathLike[str]) -> Tree:
+    path = find_config(name)
+    try:
+        tree = yaml.load(read_text(path), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise InputError(f"Line {line} of {path} is not valid YAML: {error.problem}.") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not YAML text.") from error
+    if not isinstance(tree, dict | None):
+        raise InputError(f"{path} must hold settings in the form 'name: value'.")
+    return tree or {}
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        # PyYAML would keep the last of two equal keys and drop the first without a word.
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"'{key.value}' is given twice", key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def nested(settings: Mapping[str, Any]) -> Tree:
+    """One spelling for settings: dots become levels, and `init_args` joins its `class_path`."""
+    tree: Tree = {}
+    for key, value in settings.items():
+        first, _, rest = str(key).partition(".")
+        if rest or isinstance(value, Mapping):
+            value = nested({rest: value} if rest else value)
+        elif first in COMPONENTS and isinstance(value, str):
+            value = {"class_path": value}
+        elif isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        tree = _merged(tree, (value or {}) if first == "init_args" else {first: value})
+    return tree
+
+
+def _merged(below: Any, above: Any) -> Any:
+    if not isinstance(below, dict) or not isinstance(above, dict):
+        return above
+    return below | {key: _merged(below.get(key), value) for key, value in above.items()}
+
+
+def laid_over(below: Any, above: Any) -> Any:
+    """`above` wins. A component that changes class starts afresh, but for its temporal `parts`."""
+    if not isinstance(below, dict) or not isinstance(above, dict):
+        return above
+    old, new = (str(tree.get("class_path", "")).rpartition(".")[2] for tree in (below, above))
+    if old and new and old != new:
+        below = {key: value for key, value in below.items() if key == "parts"}
+    return below | {key: laid_over(below.get(key), value) for key, value in above.items()}

@@ -1,0 +1,159 @@
+"""A whole model in a folder: from a video file to a label."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dovf.bag import Bag
+from dovf.errors import InputError
+from dovf.extractor import Extractor
+from dovf.hardware import Hardware, Precision, has_bf16
+from dovf.heads import probabilities
+from dovf.models.compute import Compute
+from dovf.pipeline.classifier import Classifier, FittedStream
+from dovf.pipeline.state import pack, unpack
+from dovf.scanning import Harvest, Start, scan
+from dovf.store.atomic import write_json
+from dovf.store.entries import Arrays, read_entry, write_entry
+from dovf.video import Reader
+
+FORMAT, VERSION = "dovf-model", 1
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a model says of a video.
+
+    Args:
+        scores: Each class's probability, the likeliest first.
+        margins: The fused raw scores, as in a run's score files.
+    """
+
+    path: str
+    label: str
+    scores: dict[str, float]
+    margins: dict[str, float]
+
+
+@dataclass
+class Predictor:
+    """Extractors and the classifier of their features.
+
+    Args:
+        precision: What the training features were computed in.
+        clip_seconds: The median length of the training clips.
+    """
+
+    extractors: dict[str, Extractor]
+    classifier: Classifier
+    reader: Reader
+    precision: Precision
+    clip_seconds: float
+    hardware: Hardware
+
+    @property
+    def classes(self) -> list[str]:
+        return self.classifier.classes
+
+    def predict(self, path: str | os.PathLike[str]) -> Prediction:
+        """Classify one video, or raise a VideoError that says why it cannot be read."""
+        bags = self.features(path)
+        streams = self.classifier.stream_scores(lambda stream, output: [bags[stream, output]])
+        margins = self.classifier.fuse(streams)[0]
+        chances = probabilities(margins, self.classifier.temperature)
+        order = (-margins).argsort(kind="stable")
+        scores = {self.classes[i]: float(chances[i]) for i in order}
+        raw = dict(zip(self.classes, margins.tolist(), strict=True))
+        return Prediction(os.fspath(path), self.classes[order[0]], scores, raw)
+
+    def features(self, path: str | os.PathLike[str]) -> dict[tuple[str, str], Bag]:
+        """A video's local features, by stream and output."""
+        device = self.hardware.device
+        for event in scan(Path(path), self.extractors, self.reader):
+            if isinstance(event, Start):
+                harvest = Harvest(Path(path), event)
+            else:
+                harvest.add(event.extractor, self._compute(event.extractor, event.chunk, device))
+        return harvest.bags()
+
+    @cached_property
+    def _compute(self) -> Compute:
+        device = self.hardware.device
+        emulated = self.precision == "bf16-mixed" and not has_bf16(device)
+        emulated |= self.precision == "16-mixed" and device.type == "cpu"
+        return Compute(self.extractors, "32-true" if emulated else self.precision).to(device)
+
+    def save(self, folder: Path) -> None:
+        arrays: Arrays = {}
+        classifier = self.classifier
+        streams = {
+            name: {
+                "extractor": pack(self.extractors[name], arrays),
+                "encoders": {output: pack(e, arrays) for output, e in stream.encoders.items()},
+                "head": pack(stream.head, arrays),
+                "weight": stream.weight,
+            }
+            for name, stream in classifier.streams.items()
+        }
+        write_entry(folder / "arrays.safetensors", arrays)
+        for name, extractor in self.extractors.items():
+            extractor.save_weights(_weights_file(folder, name))
+        description = {
+            "format": FORMAT,
+            "version": VERSION,
+            "classes": classifier.classes,
+            "temperature": classifier.temperature,
+            "calibrated": classifier.calibrated,
+            "reader": self.reader,
+            "precision": self.precision,
+            "clip_seconds": self.clip_seconds,
+            "streams": streams,
+        }
+        write_json(folder / "model.json", description)
+
+
+def load(folder: str | os.PathLike[str], *, accelerator: Any = "auto") -> Predictor:
+    """Open a run's `model` folder, or the run's own. This needs no network.
+
+    Args:
+        accelerator: `auto`, `cpu`, `cuda` or `mps`.
+    """
+    folder = Path(folder).expanduser()
+    if (folder / "model" / "model.json").is_file():
+        folder /= "model"
+    if not (folder / "model.json").is_file():
+        raise InputError(f"There is no dovf model in {folder}.")
+    try:
+        return _read(folder, Hardware(accelerator))
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder / 'model.json'} is damaged or is not a dovf model.") from error
+
+
+def _read(folder: Path, hardware: Hardware) -> Predictor:
+    saved = json.loads((folder / "model.json").read_bytes())
+    if saved["version"] != VERSION:
+        raise InputError(
+            f"The model {folder} has format {saved['version']}, but this dovf reads {VERSION}; "
+            "upgrade dovf."
+        )
+    arrays = read_entry(folder / "arrays.safetensors")
+    if arrays is None:
+        raise InputError(f"{folder / 'arrays.safetensors'} is missing or damaged.")
+    extractors, streams = {}, {}
+    for name, stream in saved["streams"].items():
+        extractors[name] = unpack(stream["extractor"], arrays)
+        extractors[name].load_weights(_weights_file(folder, name))
+        encoders = {output: unpack(e, arrays) for output, e in stream["encoders"].items()}
+        streams[name] = FittedStream(encoders, unpack(stream["head"], arrays), stream["weight"])
+    classifier = Classifier(saved["classes"], streams, saved["temperature"], saved["calibrated"])
+    facts = [saved[key] for key in ("reader", "precision", "clip_seconds")]
+    return Predictor(extractors, classifier, *facts, hardware)
+
+
+def _weights_file(folder: Path, stream: str) -> Path:
+    return folder / f"weights-{stream}.safetensors"

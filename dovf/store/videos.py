@@ -1,0 +1,74 @@
+"""Knowing a video by its bytes, without reading them every time."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from dovf.errors import VideoError
+from dovf.store.atomic import read_note, write_json
+
+
+@dataclass(frozen=True)
+class VideoFile:
+    """A file, its name in its collection, and the SHA-256 of its bytes."""
+
+    path: Path
+    name: str
+    digest: str
+
+
+class VideoIndex:
+    """Remembers each file's digest for as long as its size and times of change stay the same."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def identify(self, path: Path, name: str | None = None) -> VideoFile:
+        path = path.absolute()
+        note = read_note(self._note_path(path))
+        try:
+            stamp = _stamp(path)
+            digest = note["digest"] if note.get("stamp") == stamp else _hash(path)
+        except OSError as error:
+            raise VideoError(path, str(error.strerror).lower()) from error
+        name = name or note.get("name", path.name)
+        fresh = {"path": str(path), "name": name, "stamp": stamp, "digest": digest}
+        if fresh != note:
+            write_json(self._note_path(path), fresh)
+        return VideoFile(path, name, digest)
+
+    def __iter__(self) -> Iterator[VideoFile]:
+        """Every file as it was when last seen."""
+        for note in map(read_note, self.folder.glob("*.json")):
+            if note:
+                yield VideoFile(Path(note["path"]), note["name"], note["digest"])
+
+    def is_current(self, video: VideoFile) -> bool:
+        """Whether the file is still there with the same bytes."""
+        try:
+            return (
+                self.identify(video.path).digest == video.digest if video.path.exists() else False
+            )
+        except VideoError:
+            return False
+
+    def forget(self, video: VideoFile) -> None:
+        self._note_path(video.path).unlink(missing_ok=True)
+
+    def _note_path(self, path: Path) -> Path:
+        return self.folder / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:32]}.json"
+
+
+def _stamp(path: Path) -> list[int]:
+    # ctime moves even when a copy restores the modification time.
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _hash(path: Path) -> str:
+    if not path.is_file():
+        raise VideoError(path, "it is not a file")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

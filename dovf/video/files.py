@@ -1,0 +1,69 @@
+"""Opening, reading and writing video files."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+import av
+import numpy as np
+
+from dovf.errors import InputError, VideoError, unknown
+from dovf.video.decord_reader import DecordVideo
+from dovf.video.pyav_reader import PyAVVideo
+from dovf.video.reader import Recounted, Video
+
+Reader = Literal["pyav", "decord"]
+READERS = {"pyav": PyAVVideo, "decord": DecordVideo}
+
+
+def open_video(path: str | PathLike[str], *, reader: Reader = "pyav") -> Video:
+    """Open a video file, or raise a VideoError that says why not."""
+    path = Path(path)
+    if reader not in READERS:
+        raise unknown("reader", reader, READERS)
+    if not path.is_file():
+        raise VideoError(path, "it is not a file" if path.exists() else "there is no such file")
+    if path.stat().st_size == 0:
+        raise VideoError(path, "the file is empty")
+    return READERS[reader](path)
+
+
+def read_frames(
+    path: str | PathLike[str], indices: Iterable[int] | None = None, *, reader: Reader = "pyav"
+) -> np.ndarray:
+    """Frames as a player shows them: uint8 (T, H, W, 3), RGB.
+
+    Args:
+        indices: Frame numbers from 0, in any order, repeats allowed. None reads all.
+    """
+    video = open_video(path, reader=reader)
+    order = None if indices is None else [int(index) for index in indices]
+    try:
+        return _read(video, order)
+    except Recounted:
+        return _read(video, order)
+
+
+def _read(video: Video, order: list[int] | None) -> np.ndarray:
+    if order is None:
+        return np.stack([frame.rgb() for frame in video.frames(range(len(video)))])
+    if outside := [index for index in order if not 0 <= index < len(video)]:
+        raise InputError(f"{video.path} has frames 0 to {len(video) - 1}, not {outside[0]}.")
+    wanted = sorted(set(order))
+    pixels = np.empty((len(order), video.size[1], video.size[0], 3), np.uint8)
+    # Not strict, so that decoding stops at the last frame wanted.
+    for index, frame in zip(wanted, video.frames(wanted), strict=False):
+        pixels[np.equal(order, index)] = frame.rgb()
+    return pixels
+
+
+def write_video(path: str | PathLike[str], frames: np.ndarray, *, fps: int = 25) -> None:
+    """Write uint8 RGB frames (T, H, W, 3), of even height and width, as H.264 in MP4."""
+    with av.open(str(Path(path).absolute()), "w", format="mp4") as container:
+        # One thread makes the bytes the same on every run, and so the same store entry.
+        stream = container.add_stream("libx264", rate=fps, options={"crf": "20", "threads": "1"})
+        stream.height, stream.width = frames.shape[1:3]
+        for image in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
+        container.mux(stream.encode())

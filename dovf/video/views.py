@@ -1,0 +1,51 @@
+"""Resizing frames, and where to crop them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from dovf.video.reader import Size
+
+View = Literal["centre", "whole", "ten_crop"]
+
+
+@dataclass(frozen=True)
+class Crop:
+    left: int
+    top: int
+    width: int
+    height: int
+    mirrored: bool = False
+
+
+def crops(view: View, frame: Size, side: int) -> list[Crop]:
+    """The parts of a resized frame that a view shows to a network."""
+    if view == "whole":
+        return [Crop(0, 0, *frame)]
+    right, bottom = frame[0] - side, frame[1] - side
+    centre = (right // 2, bottom // 2)
+    if view == "centre":
+        return [Crop(*centre, side, side)]
+    corners = [(0, 0), (right, 0), (0, bottom), (right, bottom), centre]
+    return [Crop(x, y, side, side, mirrored) for mirrored in (False, True) for x, y in corners]
+
+
+def with_short_side(size: Size, side: int) -> Size:
+    """The same shape, with its shorter side at `side`."""
+    scale = side / min(size)
+    return round(size[0] * scale), round(size[1] * scale)
+
+
+def with_area(size: Size, side: int, multiple: int = 1) -> Size:
+    """The same shape with about `side`² pixels, so that wide and square videos cost the same."""
+    scale = side / (size[0] * size[1]) ** 0.5
+    width, height = (max(1, round(length * scale / multiple)) * multiple for length in size)
+    return width, height
+
+
+def resize(image: np.ndarray, size: Size) -> np.ndarray:
+    """Resize without aliasing."""
+    shrinks = size[0] < image.shape[1]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
