@@ -5,7 +5,7 @@ streams:
       class_path: Network
       init_args:
         backbone: vit_small_patch14_dinov2.lvd142m
-        samples: 9
+        samples: 6
         view: whole
         size: 196
     encoder:
@@ -15,7 +15,7 @@ streams:
     head:
       class_path: SVM
       init_args:
-        kernel: linear
+        kernel: chi2
     weight: 1.0
   motion:
     extractor: MotionHistograms

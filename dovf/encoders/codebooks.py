@@ -8,7 +8,8 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from dovf.encoders.base import Bags, Encoder, as_bag
+from dovf.bag import Bag
+from dovf.encoders.base import Bags, Encoder
 from dovf.encoders.gmm import DiagonalGMM
 from dovf.encoders.kmeans import KMeans
 from dovf.encoders.pca import PCA
@@ -80,11 +81,12 @@ class CodebookEncoder(Encoder):
         """At most `sample` rows. What a small bag leaves of its share goes to those after it."""
         rng, drawn, left = np.random.default_rng(self.seed), [], self.sample
         for done, index in enumerate(rng.permutation(len(bags))):
-            values = as_bag(bags[index]).values
+            bag = bags[index]
+            values = np.asarray(bag.values if isinstance(bag, Bag) else bag)
             share = min(len(values), -(-left // (len(bags) - done)))
             drawn.append(values[rng.choice(len(values), share, replace=False)])
             left -= share
-        return np.concatenate(drawn)
+        return np.concatenate(drawn, dtype=np.float32)
 
 
 class HardAssignment(CodebookEncoder):

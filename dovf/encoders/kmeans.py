@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 from sklearn.base import BaseEstimator
 
 from dovf.errors import InputError
@@ -57,7 +58,7 @@ class KMeans(BaseEstimator):
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """The number of each row's nearest centre."""
         origin = self.centres_.mean(axis=0)
-        centres = self.centres_ - origin
-        offsets = (centres**2).sum(axis=1) / 2
-        blocks = np.array_split(rows, len(rows) // 4096 + 1)
-        return np.concatenate([((b - origin) @ centres.T - offsets).argmax(1) for b in blocks])
+        centres = torch.from_numpy(self.centres_ - origin)
+        offsets = centres.square().sum(1) / 2
+        blocks = torch.from_numpy(np.asarray(rows, np.float32) - origin).split(4096)
+        return torch.cat([(block @ centres.T - offsets).argmax(1) for block in blocks]).numpy()

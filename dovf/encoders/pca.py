@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from dovf.errors import InputError
@@ -39,4 +40,6 @@ class PCA(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, rows: np.ndarray) -> np.ndarray:
-        return (rows - self.mean_) @ self.projection_
+        # In torch, like the steps after it: NumPy's idle threads would spin against torch's.
+        centred = torch.from_numpy(np.asarray(rows, np.float32) - self.mean_)
+        return (centred @ torch.from_numpy(self.projection_)).numpy()

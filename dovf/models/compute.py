@@ -1,6 +1,7 @@
 """The device's share of extraction, without Lightning, which a saved model has no need of."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,6 +10,8 @@ from torch import nn
 from dovf.bag import Bag
 from dovf.extractor import Chunk, Extractor
 from dovf.hardware import Precision, autocast
+from dovf.scanning import Harvest, Start, scan
+from dovf.video import Reader
 
 
 class Compute(nn.Module):
@@ -16,7 +19,7 @@ class Compute(nn.Module):
 
     def __init__(self, extractors: Mapping[str, Extractor], precision: Precision) -> None:
         super().__init__()
-        self.precision = precision
+        self.extractors, self.precision = extractors, precision
         modules = {name: extractor.module() for name, extractor in extractors.items()}
         self.by_name = {name: module for name, module in modules.items() if module is not None}
         # A list, because a ModuleDict refuses names such as "train".
@@ -31,3 +34,12 @@ class Compute(nn.Module):
                 outputs = self.by_name[name](**inputs)
             values = {output: rows.float().cpu().numpy() for output, rows in outputs.items()}
         return {output: Bag(rows, chunk.times, chunk.positions) for output, rows in values.items()}
+
+    def video(self, path: Path, reader: Reader, device: torch.device) -> dict[tuple[str, str], Bag]:
+        """A whole video's bags, by extractor and output, made in this process."""
+        for event in scan(path, self.extractors, reader):
+            if isinstance(event, Start):
+                harvest = Harvest(path, event)
+            else:
+                harvest.add(event.extractor, self(event.extractor, event.chunk, device))
+        return harvest.bags()

@@ -39,12 +39,12 @@ class MotionHistograms(Extractor):
     """
 
     descriptors: list[Descriptor] = field(default_factory=lambda: ["hof", "mbhx", "mbhy"])
-    flow: FlowMethod = "dis"
+    flow: FlowMethod = "dis_fast"
     size: int = 140
     fps: float = 15.0
     length: int = 6
     cuboids: list[int] = field(default_factory=lambda: [24, 48])
-    threshold: float = 0.4
+    threshold: float = 0.2
     limit: int | str = 2000
     short_clips: ShortClips = "hold"
 

@@ -32,31 +32,36 @@ def build_recipe(config: Config = None, settings: Mapping[str, Any] | None = Non
     A first config that names an extractor is a recipe of its own, and has nothing beneath it.
     """
     layers = read_layers(config)
-    if not layers or not _names_extractor(layers[0]):
+    if not layers or not _defined_streams(layers[0]):
         layers = read_layers("default") + layers
-    tree = reduce(laid_over, [*layers, nested(settings or {})])
+    layers.append(nested(settings or {}))
+    tree = reduce(laid_over, layers)
     _check_keys(Recipe, tree, "")
+    given = _section(tree.pop("streams"), "streams")
+    defined = [name for layer in layers for name in _defined_streams(layer)]
+    for name in set(given) - set(defined):
+        raise unknown("stream", name, defined)
     streams = {
         name: _build_stream(stream, f"streams.{name}")
-        for name, stream in _section(tree.pop("streams"), "streams").items()
+        for name, stream in given.items()
         if stream not in (None, "null")
     }
     trainer = build(Hardware, tree.pop("trainer", {}), "trainer")
     return build(Recipe, tree, "", streams=streams, trainer=trainer)
 
 
-def _names_extractor(layer: Tree) -> bool:
-    streams = [s for s in _section(layer.get("streams"), "streams").values() if isinstance(s, dict)]
-    return any(
-        isinstance(s.get("extractor"), dict) and "class_path" in s["extractor"] for s in streams
-    )
+def _defined_streams(layer: Tree) -> list[str]:
+    """The streams whose extractor's class a layer names."""
+    streams = _section(layer.get("streams"), "streams").items()
+    extractors = {name: s.get("extractor") for name, s in streams if isinstance(s, dict)}
+    return [name for name, e in extractors.items() if isinstance(e, dict) and "class_path" in e]
 
 
 def _build_stream(settings: Any, where: str) -> Stream:
     tree = laid_over(STREAM_DEFAULTS, _section(settings, where))
     _check_keys(Stream, tree, where)
     if "extractor" not in tree:
-        raise InputError(f"{where} has no extractor; is the stream's name spelt right?")
+        raise InputError(f"{where} has no extractor.")
     parts = {key: build_component(BASES[key], tree.pop(key), f"{where}.{key}") for key in BASES}
     return build(Stream, tree, where, **parts)
 
@@ -65,7 +70,7 @@ def build_component(base: type[T], settings: Any, where: str) -> T:
     """The subclass of `base` that `class_path` names: one of ours, or an import path."""
     tree = dict(_section(settings, where))
     if "class_path" not in tree:
-        raise InputError(f"{where} has no class_path; is the stream's name spelt right?")
+        raise InputError(f"{where} has no class_path.")
     name = str(tree.pop("class_path"))
     known = {cls.__name__: cls for cls in subclasses(base).values()}
     if "." not in name and name not in known:

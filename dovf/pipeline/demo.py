@@ -1,8 +1,4 @@
-"""Small videos to try dovf on: two shapes, each moving in three ways.
-
-A single frame shows the shape but not the movement, and flow shows the movement but little of
-the shape, so the streams need each other.
-"""
+"""Small videos to try dovf on: two shapes, each moving in three ways."""
 
 from collections.abc import Callable
 from itertools import product
@@ -16,8 +12,11 @@ from dovf.video import write_video
 
 WIDTH, HEIGHT, FRAMES = 192, 144, 40
 
-SHAPES = {"ball": np.ones(40), "star": np.tile([1.25, 0.55], 5)}
-"""Distances of the outline's corners from the middle."""
+SHAPES = {
+    "ball": (np.ones(40), (235, 70, 60)),
+    "star": (np.tile([1.25, 0.55], 5), (240, 220, 70)),
+}
+"""Distances of the outline's corners from the middle, and the colour."""
 
 MOVES: dict[str, Callable[[float], tuple[float, float]]] = {
     "bounce": lambda phase: (0, np.sin(phase)),
@@ -36,10 +35,11 @@ def render_videos(folder: Path, clips_per_class: int = 8) -> None:
 
 
 def _render(shape: str, move: str, rng: np.random.Generator) -> np.ndarray:
-    background, skin = _texture(rng, 50, 110), _texture(rng, 160, 255)
+    radii, colour = SHAPES[shape]
+    background, skin = _texture(rng, (60, 85, 110)), _texture(rng, colour)
     middle = np.array([WIDTH, HEIGHT]) / 2 + rng.uniform(-14, 14, 2)
     radius, reach = rng.uniform(22, 28), rng.uniform(18, 26)
-    corners = SHAPES[shape] * radius
+    corners = radii * radius
     angles = np.linspace(0, 2 * np.pi, len(corners), endpoint=False) + rng.uniform(0, 2 * np.pi)
     outline = corners[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     frames = []
@@ -54,7 +54,7 @@ def _render(shape: str, move: str, rng: np.random.Generator) -> np.ndarray:
     return np.array(frames, np.uint8)
 
 
-def _texture(rng: np.random.Generator, darkest: int, brightest: int) -> np.ndarray:
-    """Blotches of one colour, which give optical flow something to follow."""
+def _texture(rng: np.random.Generator, colour: tuple[int, int, int]) -> np.ndarray:
+    """Blotches of about this colour, which give optical flow something to follow."""
     blotches = cv2.resize(rng.uniform(0.8, 1, (HEIGHT // 6, WIDTH // 6)), (WIDTH, HEIGHT))
-    return blotches[..., None] * rng.uniform(darkest, brightest, 3)
+    return blotches[..., None] * (colour + rng.uniform(-15, 15, 3))

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dovf.bag import Bag
 from dovf.errors import InputError
 from dovf.extractor import Extractor
 from dovf.hardware import Hardware, Precision, has_bf16
@@ -15,7 +14,6 @@ from dovf.heads import probabilities
 from dovf.models.compute import Compute
 from dovf.pipeline.classifier import Classifier, FittedStream
 from dovf.pipeline.state import pack, unpack
-from dovf.scanning import Harvest, Start, scan
 from dovf.store.atomic import write_json
 from dovf.store.entries import Arrays, read_entry, write_entry
 from dovf.video import Reader
@@ -60,7 +58,7 @@ class Predictor:
 
     def predict(self, path: str | os.PathLike[str]) -> Prediction:
         """Classify one video, or raise a VideoError that says why it cannot be read."""
-        bags = self.features(path)
+        bags = self._compute.video(Path(path), self.reader, self.hardware.device)
         streams = self.classifier.stream_scores(lambda stream, output: [bags[stream, output]])
         margins = self.classifier.fuse(streams)[0]
         chances = probabilities(margins, self.classifier.temperature)
@@ -68,16 +66,6 @@ class Predictor:
         scores = {self.classes[i]: float(chances[i]) for i in order}
         raw = dict(zip(self.classes, margins.tolist(), strict=True))
         return Prediction(os.fspath(path), self.classes[order[0]], scores, raw)
-
-    def features(self, path: str | os.PathLike[str]) -> dict[tuple[str, str], Bag]:
-        """A video's local features, by stream and output."""
-        device = self.hardware.device
-        for event in scan(Path(path), self.extractors, self.reader):
-            if isinstance(event, Start):
-                harvest = Harvest(Path(path), event)
-            else:
-                harvest.add(event.extractor, self._compute(event.extractor, event.chunk, device))
-        return harvest.bags()
 
     @cached_property
     def _compute(self) -> Compute:
