@@ -26,7 +26,8 @@ def main(arguments: list[str]) -> None:
         write_scores(args.out, fused)
     from dovf.evaluation.metrics import measure_streams
 
-    metrics = measure_streams(sources, fused) | {"n_test": len(fused.names)}
+    metrics = measure_streams(sources, fused)
+    metrics["n_test"] = len(fused.names)
     if args.json:
         print(json.dumps(metrics))
         return

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 from lightning import LightningDataModule
@@ -100,5 +101,5 @@ def settle_worker(_: int) -> None:
         os.nice(10)
 
 
-def _unchanged(message: Message) -> Message:
+def _unchanged(message: Any) -> Any:
     return message

@@ -37,7 +37,8 @@ class KMeans(BaseEstimator):
         # Left alone, FAISS uses 256 rows a centre and complains below 39.
         clustering.min_points_per_centroid = 1
         clustering.max_points_per_centroid = len(rows) // self.clusters + 1
-        index, place = faiss.IndexFlatL2(rows.shape[1]), "the CPU"
+        index: faiss.Index = faiss.IndexFlatL2(rows.shape[1])
+        place = "the CPU"
         if gpus and faiss.get_num_gpus():
             index = faiss.index_cpu_to_gpus_list(index, gpus=list(gpus))
             place = "GPU " + ", ".join(map(str, gpus))

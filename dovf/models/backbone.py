@@ -35,7 +35,7 @@ class Blueprint:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         mean, std, bgr = (data["pixels"][key] for key in ("mean", "std", "bgr"))
-        return cls(**data | {"pixels": Pixels(tuple(mean), tuple(std), bgr)})
+        return cls(data["name"], Pixels(tuple(mean), tuple(std), bgr), data["options"])
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,9 @@ def _build_stream(settings: Any, where: str) -> Stream:
     _check_keys(Stream, tree, where)
     if "extractor" not in tree:
         raise InputError(f"{where} has no extractor.")
-    parts = {key: build_component(BASES[key], tree.pop(key), f"{where}.{key}") for key in BASES}
+    parts: Tree = {
+        key: build_component(BASES[key], tree.pop(key), f"{where}.{key}") for key in BASES
+    }
     return build(Stream, tree, where, **parts)
 
 

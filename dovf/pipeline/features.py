@@ -86,7 +86,7 @@ class Features:
             log.info("Extracted %d videos in %.1f s, %.2f s each", done, seconds, seconds / done)
 
     def _identity(self, extractor: Extractor) -> dict[str, Any]:
-        identity = {"extractor": extractor.identity(), "reader": self.recipe.reader}
+        identity: dict[str, Any] = {"extractor": extractor.identity(), "reader": self.recipe.reader}
         if extractor.uses_device:
             identity["precision"] = self.recipe.trainer.settled_precision
         return identity

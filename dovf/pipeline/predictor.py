@@ -139,8 +139,8 @@ def _read(folder: Path, hardware: Hardware) -> Predictor:
         encoders = {output: unpack(e, arrays) for output, e in stream["encoders"].items()}
         streams[name] = FittedStream(encoders, unpack(stream["head"], arrays), stream["weight"])
     classifier = Classifier(saved["classes"], streams, saved["temperature"], saved["calibrated"])
-    facts = [saved[key] for key in ("reader", "precision", "clip_seconds")]
-    return Predictor(extractors, classifier, *facts, hardware)
+    facts = {key: saved[key] for key in ("reader", "precision", "clip_seconds")}
+    return Predictor(extractors, classifier, hardware=hardware, **facts)
 
 
 def _weights_file(folder: Path, stream: str) -> Path:

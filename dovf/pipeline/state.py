@@ -33,7 +33,7 @@ def unpack(data: Any, arrays: Arrays) -> Any:
         return data
     if "array" in data:
         return arrays[data["array"]]
-    known = {class_path(cls): cls for cls in (PCA, KMeans, DiagonalGMM)}
+    known: dict[str, type] = {class_path(cls): cls for cls in (PCA, KMeans, DiagonalGMM)}
     known |= subclasses(Extractor) | subclasses(Encoder) | subclasses(Head)
     if data["class_path"] not in known:
         raise InputError(
