@@ -4,6 +4,7 @@ The inner loops run along a row, without branches and with indices that cannot b
 that the compiler vectorises them. Constants are float32: a Python float would widen the loop.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numba
@@ -14,7 +15,7 @@ from dovf.motion import tvl1
 
 _kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 _inline = numba.njit(inline="always")
-_median_of_five = _inline(tvl1.median_of_five)
+_median_of_five: Callable[..., float32] = _inline(tvl1.median_of_five)
 
 _ZERO, _HALF, _ONE = float32(0), float32(0.5), float32(1)
 _MARGIN = 2  # How far the bicubic taps and the median reach.
