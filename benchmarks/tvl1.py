@@ -8,18 +8,17 @@ import time
 from itertools import pairwise
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 
 from dovf.motion.tvl1_cpu import tvl1_cpu
+from dovf.video import read_frames
 
 
 def middle_frames(path: Path, count: int) -> np.ndarray:
-    with av.open(str(path), metadata_errors="ignore") as container:
-        frames = list(container.decode(video=0))
+    frames = read_frames(path)
     start = max((len(frames) - count) // 2, 0)
-    colour = (frame.to_ndarray(format="rgb24") for frame in frames[start : start + count])
+    colour = frames[start : start + count]
     return np.stack([cv2.resize(cv2.cvtColor(c, cv2.COLOR_RGB2GRAY), (340, 256)) for c in colour])
 
 

@@ -24,7 +24,7 @@ def describe(component: object) -> dict[str, Any]:
 
 def subclasses(base: type) -> dict[str, type]:
     """The concrete subclasses of `base` that have been imported, by class path."""
-    found = {}
+    found: dict[str, type] = {}
     cls: type
     for cls in base.__subclasses__():
         if not inspect.isabstract(cls):

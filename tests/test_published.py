@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from dovf.errors import InputError
-from dovf.models.published import load_published
+from dovf.models.zoo.published import load_published
 
 LAYOUT = "c3d-davidea"
 

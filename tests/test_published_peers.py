@@ -13,7 +13,7 @@ import torchvision
 from torch import nn
 
 from dovf.models.pixels import Pixels
-from dovf.models.published import LAYOUTS, load_published
+from dovf.models.zoo.published import LAYOUTS, load_published
 from tests.test_networks import activations, outline
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::SyntaxWarning")

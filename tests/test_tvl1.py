@@ -1,8 +1,6 @@
-import os
 from collections.abc import Callable
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,8 +13,6 @@ from dovf.motion.tvl1_torch import tvl1_torch
 
 Solver = Callable[[np.ndarray], np.ndarray]
 
-CUDA = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")]
-
 
 def on_device(device: str, frames: np.ndarray) -> np.ndarray:
     flow = tvl1_torch(torch.from_numpy(frames.copy()).to(device))
@@ -26,7 +22,7 @@ def on_device(device: str, frames: np.ndarray) -> np.ndarray:
 
 TORCH = [
     pytest.param(partial(on_device, "cpu"), id="torch"),
-    pytest.param(partial(on_device, "cuda"), id="cuda", marks=CUDA),
+    pytest.param(partial(on_device, "cuda"), id="cuda", marks=pytest.mark.gpu),
 ]
 every_solver = pytest.mark.parametrize("solve", [pytest.param(tvl1_cpu, id="numba"), *TORCH])
 
@@ -49,11 +45,9 @@ def moving_texture(
 
 
 @pytest.fixture(scope="module")
-def real_pairs() -> list[tuple[np.ndarray, np.ndarray]]:
+def real_pairs(real_data) -> list[tuple[np.ndarray, np.ndarray]]:
     """A pair from eight UCF101 classes, with OpenCV's flow. The schedule was tuned on others."""
-    folder = Path(os.environ.get("DOVF_TEST_DATA", "")) / "ucf101" / "videos"
-    if "DOVF_TEST_DATA" not in os.environ or not folder.is_dir():
-        pytest.skip("DOVF_TEST_DATA holds no UCF101 videos")
+    folder = real_data / "ucf101" / "videos"
     paths = [min(action.glob("*_g2[0-5]_*.avi")) for action in sorted(folder.iterdir())[:8]]
     pairs = [middle_frames(path, 2) for path in paths]
     return [(frames, tvl1_opencv(frames)) for frames in pairs]

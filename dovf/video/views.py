@@ -6,9 +6,10 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from dovf.errors import InputError
 from dovf.video.reader import Size
 
-View = Literal["centre", "whole", "ten_crop"]
+View = Literal["centre", "whole", "five_crop", "ten_crop"]
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,26 @@ def crops(view: View, frame: Size, side: int) -> list[Crop]:
     if view == "centre":
         return [Crop(*centre, side, side)]
     corners = [(0, 0), (right, 0), (0, bottom), (right, bottom), centre]
-    return [Crop(x, y, side, side, mirrored) for mirrored in (False, True) for x, y in corners]
+    mirrors = (False, True) if view == "ten_crop" else (False,)
+    return [Crop(x, y, side, side, mirrored) for mirrored in mirrors for x, y in corners]
 
 
 def with_short_side(size: Size, side: int) -> Size:
     """The same shape, with its shorter side at `side`."""
     scale = side / min(size)
     return round(size[0] * scale), round(size[1] * scale)
+
+
+def resized(size: Size, setting: int | list[int]) -> Size:
+    """What `size` becomes under a setting that is a short side, or [width, height]."""
+    return with_short_side(size, setting) if isinstance(setting, int) else (setting[0], setting[1])
+
+
+def check_resize(setting: int | list[int], crop: int) -> None:
+    if isinstance(setting, list) and len(setting) != 2:
+        raise InputError(f"resize must be a short side or [width, height], not {setting}.")
+    if not 0 < crop <= np.min(setting):
+        raise InputError(f"Crops of size {crop} do not fit in resize {setting}.")
 
 
 def with_area(size: Size, side: int, multiple: int = 1) -> Size:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from dovf.models import bninception, c3d, vgg16
 from dovf.models.pixels import Pixels
+from dovf.models.zoo import bninception, c3d, vgg16
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from dovf.models.network import Network, layer
 from dovf.models.pixels import Pixels
+from dovf.models.zoo.trunk import Trunk, layer
 
 COLOUR = Pixels(mean=(104.0, 117.0, 128.0), std=(1.0, 1.0, 1.0), bgr=True)
 FLOW = Pixels(mean=(128.0,), std=(1.0,))
@@ -93,7 +93,7 @@ class Inception(nn.Module):
         return torch.cat(outputs, dim=1)
 
 
-class BNInception(Network):
+class BNInception(Trunk):
     """BN-Inception for images (N, C, H, W); the papers use 224×224.
 
     Args:

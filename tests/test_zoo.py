@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from dovf.errors import InputError
-from dovf.models.catalogue import NETWORKS
+from dovf.models.zoo.catalogue import NETWORKS
 
 # The numbers that each layer puts out for one input; for the first two, DOVF's Table 1.
 LAYERS = {

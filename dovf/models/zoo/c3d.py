@@ -7,8 +7,8 @@ from typing import Literal
 from torch import Tensor, nn
 
 from dovf.errors import InputError
-from dovf.models.network import Network, dense, layer
 from dovf.models.pixels import Pixels
+from dovf.models.zoo.trunk import Trunk, dense, layer
 
 # One mean a colour stands in for the original's mean clip.
 COLOUR = Pixels(mean=(90.0, 98.0, 102.0), std=(1.0, 1.0, 1.0), bgr=True)
@@ -17,7 +17,7 @@ FLOW = Pixels(mean=(128.0,), std=(1.0,))
 UNIT = Pixels(mean=(128.0,), std=(64.0,))
 
 
-class C3D(Network):
+class C3DNet(Trunk):
     """C3D for clips (N, C, frames, size, size). The defaults give the Sports-1M network.
 
     Stage `k` is the convs `conv<k>a`, `conv<k>b`, ... and `pool<k>`, which halves height, width

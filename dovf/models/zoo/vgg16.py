@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from dovf.models.network import Network, dense, layer
 from dovf.models.pixels import Pixels
+from dovf.models.zoo.trunk import Trunk, dense, layer
 
 # torchvision's scaling, which the PyTorch checkpoints of this network use, on a 0..255 scale.
 COLOUR = Pixels(mean=(123.675, 116.28, 103.53), std=(58.395, 57.12, 57.375))
@@ -12,7 +12,7 @@ FLOW = Pixels(mean=(127.5,), std=(57.63,))
 STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))  # channels, convs
 
 
-class VGG16(Network):
+class VGG16(Trunk):
     """VGG16 for images (N, C, H, W); the papers use 224×224.
 
     Args:

@@ -18,7 +18,7 @@ def dense(inputs: int, outputs: int) -> nn.Sequential:
     return layer(fc=nn.Linear(inputs, outputs), relu=nn.ReLU(inplace=True))
 
 
-class Network(nn.Module):
+class Trunk(nn.Module):
     """A classifier with timm's interface. A subclass adds its layers, then resets the classifier.
 
     Attributes:

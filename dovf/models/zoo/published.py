@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from dovf.errors import InputError
-from dovf.models.catalogue import NETWORKS
-from dovf.models.layouts import LAYOUTS, Layout
 from dovf.models.pixels import Pixels
-from dovf.models.weight_files import read_tensors
+from dovf.models.zoo.catalogue import NETWORKS
+from dovf.models.zoo.layouts import LAYOUTS, Layout
+from dovf.models.zoo.weight_files import read_tensors
 
 __all__ = ["LAYOUTS", "Published", "load_published"]
 

@@ -1,0 +1,1 @@
+"""The papers' networks, and the checkpoints that other projects publish for them."""
