@@ -2,5 +2,7 @@
 
 from dovf.callbacks.feature_store import FeatureStoreWriter
 from dovf.callbacks.progress import ExtractionProgress
+from dovf.callbacks.results import Results
+from dovf.callbacks.throughput import Throughput
 
-__all__ = ["ExtractionProgress", "FeatureStoreWriter"]
+__all__ = ["ExtractionProgress", "FeatureStoreWriter", "Results", "Throughput"]

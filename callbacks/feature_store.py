@@ -1,25 +1,34 @@
 """Writing extracted features to the store."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
 
 from dovf.bag import Bag
-from dovf.data.chunks import End, Message
+from dovf.data.chunks import End, ExtractionData, Message
 from dovf.errors import VideoError
+from dovf.hardware import precision_of
+from dovf.models import Network
+from dovf.models.extraction import FeatureExtractor
+from dovf.plan import Plan
 from dovf.scanning import Harvest, NamedChunk, Start
-from dovf.store import Channel, FeatureStore, VideoFile
+from dovf.store import VideoFile
 
 
 class FeatureStoreWriter(Callback):
     """Stores each video's bags as soon as its last chunk is through, so that a run can resume.
 
+    In `predict` it keeps what a `FeatureExtractor` puts out. In `fit` it waits for training to
+    end, then extracts all the data's videos with the trained network, into the data's store.
+
     Args:
-        channels: Where each output of each extractor goes.
+        extractor: For `fit`: how to extract. Its weights are replaced by the trained ones.
+        name: For `fit`: the channels are named NAME/LAYER.
     """
 
-    def __init__(self, store: FeatureStore, channels: Mapping[tuple[str, str], Channel]) -> None:
-        self.store, self.channels = store, channels
+    def __init__(self, extractor: Network | None = None, name: str = "trained") -> None:
+        self.extractor, self.name = extractor or Network(), name
         self._open: dict[VideoFile, Harvest] = {}
 
     def on_predict_batch_end(
@@ -31,27 +40,53 @@ class FeatureStoreWriter(Callback):
         batch_idx: int,
         dataloader_idx: int = 0,
     ) -> None:
-        match batch.event:
-            case Start() as start:
-                self._open[batch.video] = Harvest(batch.video.path, start)
-            case NamedChunk(extractor):
-                self._open[batch.video].add(extractor, outputs)
-            case End(failure):
-                harvest = self._open.pop(batch.video, None)
-                if harvest and not failure:
-                    failure = self._write(batch.video, harvest)
-                for channel in self.channels.values():
-                    if failure:
-                        channel.note_failure(batch.video, failure)
+        assert isinstance(pl_module, FeatureExtractor)
+        self._receive(pl_module.plan, batch, outputs)
 
-    def _write(self, video: VideoFile, harvest: Harvest) -> str | None:
-        """Store a video, or return why not."""
-        if not self.store.index.is_current(video):
-            return "it changed while it was being read"
-        try:
-            bags = harvest.bags()
-        except VideoError as error:
-            return error.reason
-        for source, bag in bags.items():
-            self.channels[source].write(video, bag, harvest.duration)
-        return None
+    def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
+        # A wrong layer is better told now than after training.
+        self.extractor.with_backbone(pl_module.backbone).module()
+
+    def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
+        data, strategy = pl_module.data, trainer.strategy
+        # Batch norm statistics differ between ranks, and the checkpoint has rank 0's.
+        for buffer in pl_module.buffers():
+            buffer.copy_(strategy.broadcast(buffer.cpu()))
+        extractors = {self.name: self.extractor.with_backbone(pl_module.backbone)}
+        plan = Plan(extractors, data.store, data.reader, precision_of(trainer.precision))
+        tasks = plan.tasks(example.video for part in data.examples.values() for example in part)
+        # No rank may write until all have seen the same tasks.
+        strategy.barrier()
+        module, chunks = FeatureExtractor(plan), ExtractionData(plan, tasks, data.n_workers)
+        module.to(strategy.root_device)
+        chunks.trainer = trainer
+        for index, message in enumerate(chunks.predict_dataloader()):
+            self._receive(plan, message, module.predict_step(message, index))
+        strategy.barrier()
+
+    def _receive(self, plan: Plan, message: Message, bags: Mapping[str, Bag]) -> None:
+        match message.event:
+            case Start() as start:
+                self._open[message.video] = Harvest(message.video.path, start)
+            case NamedChunk(extractor):
+                self._open[message.video].add(extractor, bags)
+            case End(failure):
+                harvest = self._open.pop(message.video, None)
+                if harvest and not failure:
+                    failure = _write(plan, message.video, harvest)
+                if failure:
+                    for channel in plan.channels.values():
+                        channel.note_failure(message.video, failure)
+
+
+def _write(plan: Plan, video: VideoFile, harvest: Harvest) -> str | None:
+    """Store a video, or return why not."""
+    if not plan.store.index.is_current(video):
+        return "it changed while it was being read"
+    try:
+        bags = harvest.bags()
+    except VideoError as error:
+        return error.reason
+    for source, bag in bags.items():
+        plan.channels[source].write(video, bag, harvest.duration)
+    return None

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dovf.components import describe
-from dovf.video import Video
+from dovf.video import Reader, Video
 from dovf.video.gathering import Request
 
 if TYPE_CHECKING:
     from torch import nn
+
+    from dovf.store import FeatureStore, VideoFile
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,25 @@ class Extractor(ABC):
     def most_rows(self) -> int | None:
         """The most rows that a video can give, if that is known beforehand."""
         return None
+
+    def fewest_columns(self) -> int | None:
+        """The length of its shortest output, if that is known beforehand."""
+        return None
+
+    @property
+    def varies_by_split(self) -> bool:
+        return False
+
+    def for_split(self, number: int | None) -> "Extractor":
+        """The extractor to use on a split, which is this one unless its weights depend on it."""
+        return self
+
+    def has_seen(self, video: "VideoFile") -> bool:
+        """Whether its weights were trained on this video."""
+        return False
+
+    def cache_in(self, store: "FeatureStore", reader: Reader) -> None:  # noqa: B027
+        """Offer a store for whatever is worth keeping on the way to features."""
 
     def save_weights(self, path: Path) -> None:  # noqa: B027
         """Write what the settings alone do not rebuild, if anything."""

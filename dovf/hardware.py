@@ -80,8 +80,11 @@ class Hardware:
 
     @property
     def settled_workers(self) -> int:
-        share = max(1, min(12, usable_cores() // self.processes))
-        return share if self.workers is None else self.workers
+        return default_workers(self.processes) if self.workers is None else self.workers
+
+
+def default_workers(devices: int) -> int:
+    return max(1, min(12, usable_cores() // devices))
 
 
 def usable_cores() -> int:
@@ -93,6 +96,12 @@ def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def precision_of(trainer_precision: object) -> Precision:
+    """The nearest to any precision that a Lightning trainer may have."""
+    halves: dict[str, Precision] = {"bf16": "bf16-mixed", "16": "16-mixed"}
+    return halves.get(str(trainer_precision).partition("-")[0], "32-true")
 
 
 def autocast(device: torch.device, precision: Precision) -> AbstractContextManager[object]:

@@ -13,6 +13,9 @@ VERBS = {
     "predict": "Classify videos with a saved model",
     "extract": "Store the local features of videos, labelled or not",
     "store": "List, prune or export stored features",
+    "fit": "Train a TSN or C3D network",
+    "validate": "Score a checkpoint on videos held out from training",
+    "test": "Score a checkpoint on the test videos",
     "fuse": "Add up score files and measure the result",
 }
 
@@ -33,13 +36,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"dovf: {place}{error.strerror or error}.", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("dovf: Interrupted. Features stored so far are kept.", file=sys.stderr)
+        print("dovf: Interrupted. Stored features and checkpoints are kept.", file=sys.stderr)
         return 130
     finally:
         logger.removeHandler(handler)
 
 
 def _dispatch(verb: str, arguments: list[str]) -> int | None:
+    if verb in ("fit", "validate", "test"):
+        return import_module("dovf.cli.training").main(verb, arguments)
     if verb in VERBS:
         return import_module(f"dovf.cli.{verb}").main(arguments)
     if verb == "--version":

@@ -28,6 +28,9 @@ def print_metrics(metrics: dict[str, Any]) -> None:
         + [percent(share) for share in [*row["streams"].values(), row["accuracy"]]]
         for row in splits + ([metrics] if len(splits) > 1 else [])
     ]
+    if averages := metrics.get("score_average"):
+        shares = [averages.get(name) for name in [*metrics["streams"], "fused"]]
+        rows.append(["score averaging", "", "", *map(percent, shares)])
     print_table(["split", "train", "test", *metrics["streams"], "fused"], rows)
     left_out = {
         "unreadable and skipped": len(metrics["skipped"]),

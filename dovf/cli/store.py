@@ -42,10 +42,12 @@ def _list(store: "FeatureStore", args: Namespace) -> None:
         return
     rows = []
     for channel in store.channels():
-        sizes = [entry.stat().st_size for entry in channel.entries()]
+        sizes = [path.stat().st_size for path in channel.folder.rglob("*") if path.is_file()]
         extractor = channel.identity.get("extractor", {})
         source = extractor.get("init_args", {}).get("backbone") or extractor.get("class_path", "")
-        rows.append([channel.name, channel.key, source, len(sizes), decimal(sum(sizes))])
+        rows.append(
+            [channel.name, channel.key, source, len(channel.digests()), decimal(sum(sizes))]
+        )
     print(store.root)
     print_table(["channel", "key", "made by", "videos", "size"], rows)
 

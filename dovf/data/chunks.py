@@ -1,7 +1,7 @@
 """The LightningDataModule of extraction: workers decode videos and send them on in chunks."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,18 +10,9 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from dovf.errors import VideoError
-from dovf.extractor import Extractor
+from dovf.plan import Plan, Task
 from dovf.scanning import NamedChunk, Start, scan
 from dovf.store import VideoFile
-from dovf.video import Reader
-
-
-@dataclass(frozen=True)
-class Task:
-    """A video, and the extractors that have yet to see it."""
-
-    video: VideoFile
-    extractors: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -40,15 +31,14 @@ class Message:
 @dataclass
 class Chunks(IterableDataset[Message]):
     tasks: Sequence[Task]
-    extractors: Mapping[str, Extractor]
-    reader: Reader
+    plan: Plan
 
     def __iter__(self) -> Iterator[Message]:
         worker = get_worker_info()
         for task in self.tasks[worker.id :: worker.num_workers] if worker else self.tasks:
-            extractors = {name: self.extractors[name] for name in task.extractors}
+            extractors = {name: self.plan.extractors[name] for name in task.extractors}
             try:
-                for event in scan(task.video.path, extractors, self.reader):
+                for event in scan(task.video.path, extractors, self.plan.reader):
                     yield Message(task.video, event)
             except VideoError as error:
                 yield Message(task.video, End(error.reason))
@@ -59,16 +49,9 @@ class Chunks(IterableDataset[Message]):
 class ExtractionData(LightningDataModule):
     """Deals `tasks`, which must be the same on every rank, out to ranks and their workers."""
 
-    def __init__(
-        self,
-        tasks: Sequence[Task],
-        extractors: Mapping[str, Extractor],
-        *,
-        reader: Reader = "pyav",
-        workers: int = 0,
-    ) -> None:
+    def __init__(self, plan: Plan, tasks: Sequence[Task], workers: int = 0) -> None:
         super().__init__()
-        self.tasks, self.extractors, self.reader, self.workers = tasks, extractors, reader, workers
+        self.plan, self.tasks, self.workers = plan, tasks, workers
 
     def share(self) -> Sequence[Task]:
         """This rank's tasks."""
@@ -85,9 +68,9 @@ class ExtractionData(LightningDataModule):
         tasks = self.share()
         workers = min(self.workers, len(tasks)) if len(tasks) > 1 else 0
         return DataLoader(
-            Chunks(tasks, self.extractors, self.reader),
+            Chunks(tasks, self.plan),
             batch_size=None,
-            collate_fn=_unchanged,
+            collate_fn=unchanged,
             num_workers=workers,
             worker_init_fn=settle_worker,
             in_order=not workers,
@@ -101,5 +84,5 @@ def settle_worker(_: int) -> None:
         os.nice(10)
 
 
-def _unchanged(message: Any) -> Any:
+def unchanged(message: Any) -> Any:
     return message

@@ -32,10 +32,14 @@ class Clip:
 class Split:
     """Training videos, and those that are only scored."""
 
-    name: str
+    number: int
     train: list[Clip]
     test: list[Clip]
     val: list[Clip] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return f"split{self.number}"
 
     @property
     def clips(self) -> list[Clip]:
@@ -77,4 +81,4 @@ def given_splits(roles: Mapping[Clip, str | None]) -> list[Split]:
     )
     if not val and not test:
         return []
-    return [Split("split1", train, test or val, val if test else [])]
+    return [Split(1, train, test or val, val if test else [])]

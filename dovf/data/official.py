@@ -48,7 +48,7 @@ def apply_lists(clips: list[Clip], folder: Path) -> Collection:
             absent.add((entry.label, entry.file))
     if not found:
         raise InputError(f"None of the videos listed in {folder} is among those given.")
-    splits = [Split(f"split{n}", m["train"], m["test"]) for n, m in sorted(members.items())]
+    splits = [Split(n, m["train"], m["test"]) for n, m in sorted(members.items())]
     listed = list(found.values())
     classes = _ordered(sorted_classes(listed), files)
     return Collection(listed, classes, splits, len(absent), len(clips) - len(listed))

@@ -10,14 +10,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import StratifiedGroupKFold
 
 from dovf.data.collection import Clip, Split
+from dovf.data.names import known_source
 from dovf.errors import InputError
-
-KNOWN_SOURCES = [
-    # UCF101: v_Class_g08_c01 is the first clip of that class's eighth recording.
-    re.compile(r"(v_.+_g\d+)_c\d+"),
-    # HMDB51: the title, the class, then codes for body, camera, people, viewpoint and quality.
-    re.compile(r"(.+)_[fuhl]_[cn]m_np\d+_[a-z]{2}_(?:goo|med|bad)_\d+"),
-]
 
 
 def source_groups(
@@ -52,10 +46,7 @@ def _source(clip: Clip, expression: re.Pattern[str] | None) -> str | None:
     if expression:
         match = expression.search(clip.path.name)
         return match[min(1, expression.groups)] if match else None
-    for known in KNOWN_SOURCES:
-        if match := known.fullmatch(clip.path.stem):
-            return match[1].removesuffix(f"_{clip.label}")
-    return None
+    return known_source(clip.path, clip.label)
 
 
 def grouped_folds(
@@ -94,4 +85,4 @@ def draw_split(clips: Sequence[Clip], groups: Mapping[Clip, int], n_folds: int, 
             "add videos or give a split."
         )
     train, test = max(folds, key=lambda fold: len({clips[i].label for i in fold[1]}))
-    return Split("split1", [clips[i] for i in train], [clips[i] for i in test])
+    return Split(1, [clips[i] for i in train], [clips[i] for i in test])

@@ -32,8 +32,8 @@ class Encoder(TransformerMixin, BaseEstimator, ABC):
     intra: bool = False
     l2: bool = False
 
-    def check(self, n_rows: int | None = None) -> None:
-        """Refuse wrong settings, and those that `n_rows` training rows could not support."""
+    def check(self, n_rows: int | None = None, n_columns: int | None = None) -> None:
+        """Refuse wrong settings, and those that training rows of this shape could not support."""
         require_positive(parts=self.parts, power=self.power)
 
     def fit(self, bags: Bags, y: object = None, *, gpus: Sequence[int] = ()) -> Self:

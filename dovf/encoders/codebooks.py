@@ -43,9 +43,13 @@ class CodebookEncoder(Encoder):
 
     most_auto_clusters: ClassVar[int] = 64
 
-    def check(self, n_rows: int | None = None) -> None:
+    def check(self, n_rows: int | None = None, n_columns: int | None = None) -> None:
         super().check()
         require_positive(clusters=self.clusters, pca=self.pca, sample=self.sample)
+        if not 0 <= self.seed < 2**31:
+            raise InputError(f"seed must be from 0 to {2**31 - 1}, not {self.seed}.")
+        if isinstance(self.pca, int) and n_columns is not None and self.pca > n_columns:
+            raise InputError(f"pca is {self.pca}, but a local feature has only {n_columns} values.")
         for name, wanted in {"clusters": self.clusters, "pca": self.pca}.items():
             if isinstance(wanted, int) and wanted > self.sample:
                 raise InputError(f"{name} is {wanted}, so sample must exceed {self.sample}.")
@@ -58,7 +62,7 @@ class CodebookEncoder(Encoder):
     def fit(self, bags: Bags, y: object = None, *, gpus: Sequence[int] = ()) -> Self:
         super().fit(bags)
         rows = self._draw_rows(bags)
-        self.check(len(rows))
+        self.check(*rows.shape)
         supported = max(1, len(rows) // LEAST_AUTO_ROWS)
         halved = max(1, min(rows.shape[1] // 2, MOST_AUTO_DIMENSIONS, supported))
         dimensions = halved if self.pca == "auto" else self.pca

@@ -44,5 +44,6 @@ def mean_over_splits(splits: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         key: None if splits[0][key] is None else fmean(split[key] for split in splits)
         for key in ("accuracy", "top5_accuracy", "mean_class_accuracy")
     }
-    streams = {name: fmean(s["streams"][name] for s in splits) for name in splits[0]["streams"]}
-    return means | {"streams": streams}
+    for key in sorted({"streams", "score_average"}.intersection(*splits), reverse=True):
+        means[key] = {name: fmean(split[key][name] for split in splits) for name in splits[0][key]}
+    return means

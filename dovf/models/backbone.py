@@ -1,126 +1,143 @@
-"""A network together with all that is needed to rebuild and feed it."""
+"""A network with its blueprint, from wherever its weights come."""
 
 import hashlib
 import json
-import logging
-from dataclasses import asdict, dataclass, field
+import pickle
+import re
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import nn
+from torch import Tensor
 
-from dovf.errors import InputError, unknown
+from dovf.data.history import History
+from dovf.errors import InputError
+from dovf.inputs import Input
+from dovf.models.blueprint import Blueprint
+from dovf.models.creation import create, default_options, download
 from dovf.models.pixels import Pixels
+from dovf.models.zoo.published import load_published
+from dovf.store.atomic import replacing
 
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Blueprint:
-    """How to build a network, as plain data.
-
-    Args:
-        name: A timm model.
-        pixels: The input scaling that goes with the weights.
-        options: Keywords of the model's constructor.
-    """
-
-    name: str
-    pixels: Pixels
-    options: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Self:
-        mean, std, bgr = (data["pixels"][key] for key in ("mean", "std", "bgr"))
-        return cls(data["name"], Pixels(tuple(mean), tuple(std), bgr), data["options"])
+CHECKPOINT_KEY = "dovf"
+"""Where a Lightning checkpoint holds the blueprint."""
 
 
 @dataclass(frozen=True)
 class Backbone:
+    """`net` has timm's interface."""
+
     blueprint: Blueprint
-    net: nn.Module
+    net: Any
 
     @classmethod
-    def named(cls, name: str, *, pretrained: bool) -> Self:
-        """A timm model with its published weights, or with random ones that never vary."""
-        options = _options(name)
+    def load(
+        cls,
+        name: str,
+        weights: str,
+        layout: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        *,
+        seed: int = 0,
+    ) -> Self:
+        """Follow the settings of that name. A file says for itself which network it is for."""
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
-            net = _download(name, options) if pretrained else _create(name, options)
-        cfg: Any = net.pretrained_cfg
-        mean, std = (tuple(255 * value for value in cfg[key]) for key in ("mean", "std"))
-        return cls(Blueprint(name, Pixels(mean, std), options), net.eval())
+            torch.manual_seed(seed)
+            if weights in ("pretrained", "random"):
+                options = default_options(name) | dict(options or {})
+                net = (download if weights == "pretrained" else create)(name, options)
+                return cls(Blueprint(name, _pixels(net), options, _input(net)), net.eval())
+            return (
+                cls.published(weights, layout) if layout else cls.read(Path(weights).expanduser())
+            )
+
+    @classmethod
+    def published(cls, source: str, layout: str) -> Self:
+        """Another project's checkpoint. `LAYOUT:split2` declares its UCF101 training split."""
+        declared = re.fullmatch(r"(.+):split(\d)", layout)
+        file = load_published(source, declared[1] if declared else layout)
+        split = int(declared[2]) if declared else file.split
+        net = create(file.network, file.options)
+        net.load_state_dict(file.state)
+        history = History(ucf101_splits=frozenset([split] if split else []))
+        blueprint = Blueprint(file.network, file.pixels, file.options, _input(net), None, history)
+        return cls(blueprint, net.eval())
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Open what `write` wrote."""
+        """Open what `write` wrote, or a checkpoint of `dovf fit`."""
+        if not path.is_file():
+            raise InputError(f"The weights file {path} does not exist.")
         try:
-            with safe_open(path, "pt") as file:
-                blueprint = Blueprint.from_dict(json.loads(file.metadata()["blueprint"]))
-                state = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        except (OSError, SafetensorError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is missing, damaged or not a dovf weights file.") from error
-        net = _create(blueprint.name, blueprint.options)
-        net.load_state_dict(state)
+            data, state = (_read_checkpoint if zipfile.is_zipfile(path) else _read_safetensors)(
+                path
+            )
+            blueprint = Blueprint.from_dict(data)
+            net = create(blueprint.name, blueprint.options)
+            net.load_state_dict(state)
+        except (
+            SafetensorError,
+            pickle.UnpicklingError,
+            RuntimeError,
+            KeyError,
+            TypeError,
+        ) as error:
+            raise InputError(
+                f"{path} is damaged or is not dovf's; another project's file needs a layout."
+            ) from error
         return cls(blueprint, net.eval())
 
     def write(self, path: Path) -> None:
-        state = {key: value.clone().contiguous() for key, value in self.net.state_dict().items()}
-        path.write_bytes(save(state, {"blueprint": json.dumps(asdict(self.blueprint))}))
+        with replacing(path) as partial:
+            metadata = {"blueprint": json.dumps(self.blueprint.to_dict())}
+            partial.write_bytes(save(self._state(), metadata))
 
     def digest(self) -> str:
         """Changes with any weight, and with the blueprint."""
-        digest = hashlib.sha256(json.dumps(asdict(self.blueprint), sort_keys=True).encode())
-        for _, tensor in sorted(self.net.state_dict().items()):
-            digest.update(tensor.contiguous().numpy().data)
+        digest = hashlib.sha256(json.dumps(self.blueprint.to_dict(), sort_keys=True).encode())
+        for _, tensor in sorted(self._state().items()):
+            digest.update(tensor.numpy().data)
         return digest.hexdigest()
 
-
-def _require_known(name: str) -> None:
-    import timm
-
-    # A prefix such as hf-hub: would make a saved model depend on a place outside its folder.
-    if ":" in name or not timm.is_model(name):
-        raise unknown("backbone", name, timm.list_models())
-    if "." in name and name not in (tagged := timm.list_models(include_tags=True)):
-        raise unknown("backbone", name, tagged)
+    def _state(self) -> dict[str, Tensor]:
+        # Copies, as safetensors refuses tensors that share memory.
+        state = self.net.state_dict().items()
+        return {
+            key: value.cpu().clone(memory_format=torch.contiguous_format) for key, value in state
+        }
 
 
-def _options(name: str) -> dict[str, Any]:
-    """Lets a vision transformer take frames of any size."""
-    import timm
-
-    _require_known(name)
-    family = timm.models.model_entrypoint(name).__module__.rpartition(".")[2]
-    return {"dynamic_img_size": True} if family in {"vision_transformer", "deit", "eva"} else {}
+def _read_safetensors(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    with safe_open(path, "pt") as file:
+        state = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        return json.loads(file.metadata()["blueprint"]), state
 
 
-def _create(name: str, options: dict[str, Any]) -> nn.Module:
-    import timm
+def _read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    state = {key.removeprefix("net."): value for key, value in checkpoint["state_dict"].items()}
+    return checkpoint[CHECKPOINT_KEY], state
 
-    _require_known(name)
-    return timm.create_model(name, pretrained=False, checkpoint_path=None, **options)
+
+def _pixels(net: Any) -> Pixels:
+    if hasattr(net, "pixels"):
+        return net.pixels
+    mean, std = (tuple(255 * value for value in net.pretrained_cfg[key]) for key in ("mean", "std"))
+    return Pixels(mean, std)
 
 
-def _download(name: str, options: dict[str, Any]) -> nn.Module:
-    """Published weights, from the cache without asking the hub if they are there."""
-    import timm
-    from huggingface_hub import try_to_load_from_cache
-
-    cfg = timm.get_pretrained_cfg(name)
-    if cfg is None or not cfg.has_weights:
-        raise InputError(f"timm has no published weights for '{name}'.")
-    cached = try_to_load_from_cache(cfg.hf_hub_id, "model.safetensors") if cfg.hf_hub_id else None
-    if isinstance(cached, str):
-        overlay = {"file": cached, "custom_load": False}
-        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
-    log.info("Downloading the weights of %s; later runs use the cached copy.", name)
-    try:
-        return timm.create_model(name, pretrained=True, **options)
-    except OSError as error:
-        raise InputError(
-            f"The weights of {name} are not cached and could not be downloaded; check the network."
-        ) from error
+def _input(net: Any) -> Input:
+    """What the papers fed each of their networks. timm's take one frame."""
+    channels, _, side = net.pretrained_cfg["input_size"]
+    if not hasattr(net, "pixels"):
+        return Input()
+    if hasattr(net, "frames"):
+        return Input("clip", net.frames, side, [round(side * 171 / 112), round(side * 128 / 112)])
+    if channels % 3:
+        return Input("flow", channels // 2, side, [340, 256])
+    return Input("rgb" if channels == 3 else "rgb_diff", channels // 3, side, [340, 256])

@@ -1,44 +1,49 @@
 """Local features from the layers of a network."""
 
-from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import nn
 
+from dovf.data.flow_fields import FlowCache, compute_fields
 from dovf.errors import InputError, require_positive
 from dovf.extractor import Chunk, Extractor
 from dovf.models.backbone import Backbone
-from dovf.models.folding import fold_batch_norms
-from dovf.models.layers import Maps, check_layers, read_layers
-from dovf.video import Video, snippet_indices, views
+from dovf.models.layers import Maps
+from dovf.models.tuned import TunedNetwork
+from dovf.store import FeatureStore, VideoFile
+from dovf.video import Reader, Video, views
 from dovf.video.gathering import Request
 from dovf.video.reader import Size
 from dovf.video.sampling import Amount
 
 SNIPPETS_PER_CHUNK = 32
-# A CPU is fastest while a batch's activations stay in its cache.
-IMAGES_PER_BATCH = {"cpu": 10, "other": 320}
 
 
 @dataclass
 class Network(Extractor):
-    """A frozen network's layers on sampled frames, averaged over the crops of each.
+    """A frozen network's layers on sampled snippets, averaged over the crops of each.
+
+    The weights say what a snippet is: a frame, a stack of flow or differences, or a clip.
 
     Args:
-        backbone: A timm model.
-        weights: `pretrained`, `random`, or a weights file that dovf wrote.
+        backbone: A timm model, or one of dovf's networks.
+        weights: `pretrained`, `random`, a file that dovf wrote, or a published file or URL with
+            its `layout`. A file says for itself which backbone it is for. `{split}` stands for
+            the split's number.
         layers: `pooled` (the classifier's input), `logits`, `prob`, or names of submodules.
-        samples: `25` frames a video, `2/s`, `every 8` or `all`.
-        view: `centre` crop, `ten_crop` (corners, centre and their mirrors), or the `whole` frame.
-        size: Side of a crop. The whole frame keeps its shape, at about `size`² pixels.
-        resize: What frames are resized to before cropping: a short side, or [width, height].
-            By default the short side is 8/7 of `size`.
+        samples: `25` snippets a video, `2/s`, `every 8` or `all`.
+        view: `centre`, `five_crop` (and the corners), `ten_crop` (and their mirrors), or `whole`.
+        size: Side of a crop; by default the network's own. The whole frame keeps its shape, at
+            about `size`² pixels.
+        resize: What frames are resized to before cropping: a short side, or [width, height]. By
+            default the network's own, or a short side of 8/7 of `size` if that is given.
         maps: Whether a layer's map or tokens are reduced to their `mean`, or kept and `flatten`ed.
+        layout: The project whose format a published file is in.
+        options: Keywords of the backbone's constructor.
     """
 
     backbone: str = "vit_small_patch14_dinov2.lvd142m"
@@ -46,25 +51,28 @@ class Network(Extractor):
     layers: list[str] = field(default_factory=lambda: ["pooled"])
     samples: int | str = 25
     view: views.View = "centre"
-    size: int = 224
+    size: int | None = None
     resize: int | list[int] | None = None
     maps: Maps = "mean"
+    layout: str | None = None
+    options: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         require_positive(size=self.size)
         Amount.parse(self.samples)
-        if isinstance(self.resize, list) and len(self.resize) != 2:
-            raise InputError(f"resize must be a short side or [width, height], not {self.resize}.")
-        if self.view != "whole" and self.resize is not None and np.min(self.resize) < self.size:
-            raise InputError(f"Crops of size {self.size} do not fit in resize {self.resize}.")
         if self.view == "whole" and self.maps == "flatten" and not isinstance(self.resize, list):
             raise InputError("Flattened maps of the whole frame need resize: [width, height].")
+        self._flow_cache: FlowCache | None = None
 
     @cached_property
     def loaded(self) -> Backbone:
-        if self.weights in ("pretrained", "random"):
-            return Backbone.named(self.backbone, pretrained=self.weights == "pretrained")
-        return Backbone.read(Path(self.weights).expanduser())
+        return Backbone.load(self.backbone, self.weights, self.layout, self.options)
+
+    def with_backbone(self, backbone: Backbone, **changes: Any) -> "Network":
+        """These settings on a network that is already in memory."""
+        network = replace(self, **changes)
+        network.loaded = backbone
+        return network
 
     @property
     def outputs(self) -> list[str]:
@@ -72,13 +80,33 @@ class Network(Extractor):
 
     def identity(self) -> dict[str, Any]:
         identity = super().identity()
-        del identity["init_args"]["layers"]
+        for key in ("layers", "layout", "options"):
+            del identity["init_args"][key]
         loaded = {"backbone": self.loaded.blueprint.name, "weights": self.loaded.digest()}
         identity["init_args"] |= loaded
         return identity
 
     def most_rows(self) -> int | None:
         return Amount.parse(self.samples).count
+
+    @property
+    def varies_by_split(self) -> bool:
+        return "{split}" in f"{self.weights}{self.layout}"
+
+    def for_split(self, number: int | None) -> "Network":
+        if not self.varies_by_split:
+            return self
+        if number is None:
+            raise InputError(f"The weights {self.weights} depend on the split; pass --split.")
+        layout = self.layout and self.layout.replace("{split}", str(number))
+        return replace(self, weights=self.weights.replace("{split}", str(number)), layout=layout)
+
+    def has_seen(self, video: VideoFile) -> bool:
+        return video in self.loaded.blueprint.history
+
+    def cache_in(self, store: FeatureStore, reader: Reader) -> None:
+        spec = self.loaded.blueprint.input
+        self._flow_cache = FlowCache(store, spec, reader) if spec.is_flow else None
 
     def save_weights(self, path: Path) -> None:
         self.loaded.write(path)
@@ -87,75 +115,51 @@ class Network(Extractor):
         self.loaded = Backbone.read(path)
 
     def request(self, video: Video) -> Request:
-        snippets, size = snippet_indices(video.times, self.samples), self.frame_size(video.size)
+        spec, size = self.loaded.blueprint.input, self._frame_size(video.size)
+        snippets = spec.spread(video.times, self.samples)
+        if spec.is_flow:
+            # The frame that each field leads from, and the one that it leads to.
+            snippets = np.stack([snippets, np.minimum(snippets + 1, len(video) - 1)], axis=-1)
         batches = np.split(snippets, range(SNIPPETS_PER_CHUNK, len(snippets), SNIPPETS_PER_CHUNK))
+        if spec.is_flow:
+            return Request(batches, lambda frame: spec.picture(frame, video.size))
         return Request(batches, lambda frame: views.resize(frame.rgb(), size))
 
     def prepare(self, video: Video, batch: np.ndarray, pictures: np.ndarray) -> Chunk:
-        return Chunk({"snippets": pictures}, video.times[batch].mean(axis=1))
+        if self.loaded.blueprint.input.is_flow:
+            pictures = self._flow_snippets(video, batch, pictures)
+        return Chunk({"snippets": pictures}, video.times[batch].reshape(len(batch), -1).mean(1))
 
     def module(self) -> nn.Module:
-        return TunedNetwork(self)
-
-    def frame_size(self, size: Size) -> Size:
-        """What frames of `size` are resized to."""
-        if isinstance(self.resize, list):
-            return self.resize[0], self.resize[1]
+        side = self.size or self.loaded.blueprint.input.size
         if self.view != "whole" or self.resize:
-            return views.with_short_side(size, self.resize or round(self.size * 8 / 7))
-        net: Any = self.loaded.net
+            views.check_resize(self._resize(), 1 if self.view == "whole" else side)
+        frame = self._frame_size((320, 240))
+        return TunedNetwork(self.loaded, self.layers, self.maps, self.view, side, frame)
+
+    def _flow_snippets(self, video: Video, pairs: np.ndarray, greys: np.ndarray) -> np.ndarray:
+        spec, cache, numbers = self.loaded.blueprint.input, self._flow_cache, pairs[..., 0]
+        wanted = np.unique(numbers).tolist()
+        fields = cache.read(video.path, wanted) if cache else {}
+        grey = dict(zip(pairs.ravel().tolist(), greys.reshape(-1, *greys.shape[-2:]), strict=True))
+        fresh = compute_fields(spec, [number for number in wanted if number not in fields], grey)
+        if cache:
+            cache.write(video.path, fresh)
+        size = self._frame_size(video.size)
+        fields = {number: views.resize(flow, size) for number, flow in (fields | fresh).items()}
+        return np.array([[fields[number] for number in snippet] for snippet in numbers])
+
+    def _resize(self) -> int | list[int]:
+        own = self.loaded.blueprint.input.resize
+        return self.resize or (round(self.size * 8 / 7) if self.size else own)
+
+    def _frame_size(self, size: Size) -> Size:
+        """What frames of `size` are resized to."""
+        if self.view != "whole" or self.resize:
+            return views.resized(size, self._resize())
+        net, side = self.loaded.net, self.size or self.loaded.blueprint.input.size
         if getattr(net, "dynamic_img_size", False):
-            return views.with_area(size, self.size, net.patch_embed.patch_size[0])
-        if net.pretrained_cfg.get("fixed_input_size"):
-            return self.size, self.size
-        return views.with_area(size, self.size)
-
-
-class TunedNetwork(nn.Module):
-    """The device's share of a `Network`: crops, scaling and a folded, channels-last copy."""
-
-    def __init__(self, settings: Network) -> None:
-        super().__init__()
-        self.settings, self.pixels = settings, settings.loaded.blueprint.pixels
-        self.net = deepcopy(settings.loaded.net).requires_grad_(False)
-        check_layers(self.net, settings.layers)
-        width, height = settings.frame_size((320, 240))
-        example = self._images(torch.zeros(1, 1, height, width, 3, dtype=torch.uint8))[:1]
-        try:
-            fold_batch_norms(self.net, example, keep=settings.layers)
-            read_layers(self.net, example, settings.layers, settings.maps)
-        except (AssertionError, RuntimeError) as error:
-            raise InputError(
-                f"{settings.loaded.blueprint.name} cannot take frames of size {settings.size}: "
-                f"{str(error).splitlines()[0].rstrip('.')}."
-            ) from error
-        for parameter in self.net.parameters():
-            parameter.data = channels_last(parameter.data)
-
-    def forward(self, snippets: Tensor) -> dict[str, Tensor]:
-        """Features (N, D) by layer, of uint8 snippets (N, frames, H, W, channels)."""
-        layers, maps = self.settings.layers, self.settings.maps
-        most = IMAGES_PER_BATCH["cpu" if snippets.is_cpu else "other"]
-        n_crops = 10 if self.settings.view == "ten_crop" else 1
-        groups = [
-            read_layers(self.net, self._images(group), layers, maps)
-            for group in snippets.split(most // n_crops)
-        ]
-        return {
-            layer: torch.cat([rows[layer].unflatten(0, (n_crops, -1)).mean(0) for rows in groups])
-            for layer in layers
-        }
-
-    def _images(self, snippets: Tensor) -> Tensor:
-        """Network input (crops × N, C, h, w)."""
-        size = (snippets.shape[3], snippets.shape[2])
-        cut = []
-        for crop in views.crops(self.settings.view, size, self.settings.size):
-            part = snippets.narrow(2, crop.top, crop.height).narrow(3, crop.left, crop.width)
-            cut.append(part.flip(3) if crop.mirrored else part)
-        return channels_last(self.pixels.normalise(torch.cat(cut).movedim(-1, 2).flatten(1, 2)))
-
-
-def channels_last(tensor: Tensor) -> Tensor:
-    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
-    return tensor.contiguous(memory_format=layouts.get(tensor.ndim, torch.contiguous_format))
+            return views.with_area(size, side, net.patch_embed.patch_size[0])
+        if net.pretrained_cfg.get("fixed_input_size") or hasattr(net, "frames"):
+            return side, side
+        return views.with_area(size, side)

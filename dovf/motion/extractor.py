@@ -9,7 +9,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from dovf.errors import InputError, require_positive
 from dovf.extractor import Chunk, Extractor
 from dovf.motion.flow import FlowMethod, optical_flow
-from dovf.motion.histograms import CELLS, GRAIN, TIME_CELLS, describe_tubes, integral_histograms
+from dovf.motion.histograms import (
+    BINS,
+    CELLS,
+    GRAIN,
+    TIME_CELLS,
+    describe_tubes,
+    integral_histograms,
+)
 from dovf.video import Video
 from dovf.video.gathering import Request
 from dovf.video.sampling import Amount, ShortClips, fit_to_clip
@@ -70,6 +77,9 @@ class MotionHistograms(Extractor):
 
     def most_rows(self) -> int | None:
         return Amount.parse(self.limit).count
+
+    def fewest_columns(self) -> int:
+        return min(BINS[name] for name in self.outputs) * CELLS**2 * TIME_CELLS
 
     def request(self, video: Video) -> Request:
         indices = self._indices(video)

@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import reduce
 from pkgutil import resolve_name
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
+import yaml
 from jsonargparse import ArgumentError, ArgumentParser
 
 import dovf.models
@@ -36,6 +37,10 @@ def build_recipe(config: Config = None, settings: Mapping[str, Any] | None = Non
         layers = read_layers("default") + layers
     layers.append(nested(settings or {}))
     tree = reduce(laid_over, layers)
+    if "model" in tree:
+        raise InputError(
+            "This config trains a network; it is for dovf fit, or a stream's training."
+        )
     _check_keys(Recipe, tree, "")
     given = _section(tree.pop("streams"), "streams")
     defined = [name for layer in layers for name in _defined_streams(layer)]
@@ -65,7 +70,30 @@ def _build_stream(settings: Any, where: str) -> Stream:
     parts: Tree = {
         key: build_component(BASES[key], tree.pop(key), f"{where}.{key}") for key in BASES
     }
+    training = tree.pop("training", None)
+    # Weights, such as those that dovf fit made on a cluster, take the place of training.
+    if (
+        training not in (None, "null")
+        and getattr(parts["extractor"], "weights", "pretrained") == "pretrained"
+    ):
+        parts["training"] = _training_config(_section(training, f"{where}.training"))
     return build(Stream, tree, where, **parts)
+
+
+def _training_config(settings: Tree) -> Tree:
+    """The config that `config` names, with the other settings laid over it."""
+    below = read_layers(settings.get("config"))
+    changes = _parsed({key: value for key, value in settings.items() if key != "config"})
+    return reduce(laid_over, [*below, changes])
+
+
+def _parsed(value: Any) -> Any:
+    """Free-form settings with the text of flags read as YAML, as there is no type to go by."""
+    if isinstance(value, dict):
+        return {key: _parsed(item) for key, item in value.items()}
+    with suppress(yaml.YAMLError):
+        return yaml.safe_load(value) if isinstance(value, str) else value
+    return value
 
 
 def build_component(base: type[T], settings: Any, where: str) -> T:
@@ -125,6 +153,8 @@ def _check_keys(cls: type, tree: Tree, where: str) -> None:
 def _typed(value: Any, hint: Any, where: str) -> Any:
     if get_origin(hint) is list and not isinstance(value, list | tuple) and "[" not in str(value):
         value = [value]
+    if isinstance(value, dict):
+        value = _parsed(value)
     if value is None and type(None) in get_args(hint):
         return None
     if isinstance(value, str) and hint in (str, str | None) and value != "null":

@@ -1,17 +1,11 @@
 """Running extraction with Lightning, on one device or many."""
 
 import logging
-import os
-import pickle
-import subprocess
-import sys
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 
 from lightning import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
@@ -19,56 +13,39 @@ from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from dovf.callbacks import ExtractionProgress, FeatureStoreWriter
-from dovf.data.chunks import ExtractionData, Task
+from dovf.data.chunks import ExtractionData
 from dovf.errors import InputError
-from dovf.extractor import Extractor
-from dovf.hardware import Hardware, launched_ranks, usable_cores
+from dovf.hardware import Hardware, launched_ranks
 from dovf.models.extraction import FeatureExtractor
-from dovf.store import Channel, FeatureStore
-from dovf.video import Reader
+from dovf.pipeline.ranks import run_in_child
+from dovf.plan import Plan, Task
 
 
 @dataclass(frozen=True)
-class Job:
+class ExtractionJob:
+    plan: Plan
     tasks: list[Task]
-    extractors: dict[str, Extractor]
-    store: FeatureStore
-    channels: dict[tuple[str, str], Channel]
-    reader: Reader
     hardware: Hardware
 
     def launch(self) -> None:
         """Do the job here, or in a child if Lightning would have to start this program again."""
-        hardware = self.hardware
-        ranks, launched = hardware.processes * hardware.num_nodes, launched_ranks()
-        if (launched > 1 or hardware.num_nodes > 1) and ranks != launched:
+        ranks, launched = self.hardware.processes * self.hardware.num_nodes, launched_ranks()
+        if ranks == launched:
+            self.run()
+        elif launched == self.hardware.num_nodes == 1:
+            run_in_child(self.run, ranks)
+        else:
             raise InputError(
                 f"trainer.devices and trainer.num_nodes make {ranks} ranks, "
                 f"but torchrun or SLURM started {launched}."
             )
-        # Built first in any case, so that a wrong setting is told once, by this process.
-        module = self.module()
-        if ranks == launched:
-            self.run(module)
-            return
-        threads = {"OMP_NUM_THREADS": str(max(1, usable_cores() // ranks))}
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "job.pickle")
-            file.write_bytes(pickle.dumps(self))
-            environment = threads | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-            command = [sys.executable, "-m", "dovf.pipeline.rank", str(file)]
-            subprocess.run(command, env=environment, stdout=sys.__stderr__, check=True)
 
-    def module(self) -> FeatureExtractor:
-        return FeatureExtractor(self.extractors, self.hardware.settled_precision)
-
-    def run(self, module: FeatureExtractor) -> None:
+    def run(self) -> None:
         """Do this rank's share."""
         hardware = self.hardware
         several = hardware.processes * hardware.num_nodes > 1
-        data = ExtractionData(
-            self.tasks, self.extractors, reader=self.reader, workers=hardware.settled_workers
-        )
+        module = FeatureExtractor(self.plan)
+        data = ExtractionData(self.plan, self.tasks, hardware.settled_workers)
         with quiet_lightning():
             trainer = Trainer(
                 accelerator=hardware.kind,
@@ -79,7 +56,7 @@ class Job:
                 # Else, inside a SLURM allocation, Lightning waits for ranks that nobody starts.
                 plugins=None if launched_ranks() > 1 else [LightningEnvironment()],
                 callbacks=[
-                    FeatureStoreWriter(self.store, self.channels),
+                    FeatureStoreWriter(),
                     ExtractionProgress(len(self.tasks)),
                 ],
                 use_distributed_sampler=False,

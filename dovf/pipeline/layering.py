@@ -69,12 +69,26 @@ def nested(settings: Mapping[str, Any]) -> Tree:
         first, _, rest = str(key).partition(".")
         if rest or isinstance(value, Mapping):
             value = nested({rest: value} if rest else value)
-        elif first in COMPONENTS and isinstance(value, str):
+        elif first in (*COMPONENTS, "model") and isinstance(value, str):
             value = {"class_path": value}
+        elif first == "training" and isinstance(value, str) and value != "null":
+            value = {"config": value}
         elif isinstance(value, os.PathLike):
             value = os.fspath(value)
         tree = _merged(tree, (value or {}) if first == "init_args" else {first: value})
     return tree
+
+
+def with_init_args(tree: Any) -> Any:
+    """The spelling that LightningCLI reads, in which settings lie under `init_args`."""
+    if not isinstance(tree, dict):
+        return tree
+    settings = {key: with_init_args(value) for key, value in tree.items() if key != "class_path"}
+    return (
+        {"class_path": tree["class_path"], "init_args": settings}
+        if "class_path" in tree
+        else settings
+    )
 
 
 def _merged(below: Any, above: Any) -> Any:

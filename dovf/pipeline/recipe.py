@@ -8,12 +8,16 @@ from typing import Any
 import yaml
 
 from dovf.components import describe, settings_of
+from dovf.data.protocol import Protocol
 from dovf.encoders import Encoder
 from dovf.errors import InputError
+from dovf.evaluation.dashboard import Mode
 from dovf.extractor import Extractor
 from dovf.hardware import Hardware
 from dovf.heads import Head
 from dovf.heads.fusion import check_weights
+from dovf.models import Network
+from dovf.pipeline.layering import COMPONENTS, with_init_args
 from dovf.video import Reader
 
 
@@ -27,17 +31,51 @@ class Stream:
             `Max`, `MeanStd`, `BagOfWords`, `VLAD` or `FisherVector`.
         head: Scores the joined vector: `SVM`.
         weight: The stream's say in the fused scores.
+        training: A config of `dovf fit` that makes the `Network`'s weights, for each split.
     """
 
     extractor: Extractor
     encoder: Encoder
     head: Head
     weight: float = 1.0
+    training: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         outputs = self.extractor.outputs
         if not outputs or len(set(outputs)) < len(outputs):
             raise InputError(f"The extractor needs distinct outputs, at least one, not {outputs}.")
+        if self.training and not isinstance(self.extractor, Network):
+            raise InputError("Only a Network extractor can be trained.")
+
+    def to_config(self) -> dict[str, Any]:
+        config: dict[str, Any] = {key: describe(getattr(self, key)) for key in COMPONENTS}
+        config |= {"weight": self.weight, "training": with_init_args(self.training)}
+        settings = config["extractor"]["init_args"]
+        if (
+            (weights := settings.get("weights"))
+            and re.search(r"[./]", weights)
+            and "://" not in weights
+        ):
+            settings["weights"] = _absolute(weights)
+        return config
+
+    @property
+    def varies_by_split(self) -> bool:
+        return bool(self.training) or self.extractor.varies_by_split
+
+    def scores_classes(self, classes: list[str]) -> bool:
+        """Whether the stream's network was trained to tell these classes apart."""
+        network = self.extractor
+        return isinstance(network, Network) and network.loaded.blueprint.classes == classes
+
+    def extractor_with_logits(self, classes: list[str]) -> Extractor:
+        """The extractor, which also gives such a network's own scores, in the same pass."""
+        network = self.extractor
+        if not (isinstance(network, Network) and self.scores_classes(classes)):
+            return network
+        return network.with_backbone(
+            network.loaded, layers=[*dict.fromkeys([*network.layers, "logits"])]
+        )
 
 
 @dataclass(frozen=True)
@@ -54,6 +92,7 @@ class Recipe:
         refit: Whether the saved model is fitted again on all videos, once the scores are in.
         reader: `pyav` or `decord`.
         store: The feature store's folder. By default $DOVF_STORE, or the user's cache.
+        wandb: `online` or `offline` logs each training, and the results, to Weights & Biases.
     """
 
     streams: dict[str, Stream]
@@ -67,6 +106,7 @@ class Recipe:
     refit: bool = False
     reader: Reader = "pyav"
     store: str | None = None
+    wandb: Mode | None = None
 
     def __post_init__(self) -> None:
         if not self.streams:
@@ -79,24 +119,22 @@ class Recipe:
         check_weights([stream.weight for stream in self.streams.values()])
         if self.folds < 2:
             raise InputError(f"folds must be 2 or more, not {self.folds}.")
-        if not 0 <= self.seed < 2**32:
-            raise InputError(f"seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        if not 0 <= self.seed < 2**31:
+            raise InputError(f"seed must be from 0 to {2**31 - 1}, not {self.seed}.")
 
     @property
-    def extractors(self) -> dict[str, Extractor]:
-        return {name: stream.extractor for name, stream in self.streams.items()}
+    def protocol(self) -> Protocol:
+        return Protocol(self.data, self.splits, self.split, self.group, self.folds, self.seed)
 
     def to_yaml(self) -> str:
         """A config that gives this recipe again, from any working directory."""
         plain: dict[str, Any] = settings_of(self) | {"trainer": asdict(self.trainer)}
         for key in ("data", "splits", "store"):
-            plain[key] = plain[key] and str(Path(plain[key]).expanduser().absolute())
+            plain[key] = plain[key] and _absolute(plain[key])
         del plain["streams"]
-        plain["streams"] = {
-            name: {
-                key: value if key == "weight" else describe(value)
-                for key, value in settings_of(stream).items()
-            }
-            for name, stream in self.streams.items()
-        }
+        plain["streams"] = {name: stream.to_config() for name, stream in self.streams.items()}
         return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())

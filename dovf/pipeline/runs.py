@@ -3,33 +3,34 @@
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import yaml
 
 from dovf.data import Clip, Split
-from dovf.data.splitting import grouped_folds, source_groups
-from dovf.errors import InputError, some
-from dovf.evaluation.metrics import mean_over_splits, measure, measure_streams
+from dovf.data.advice import log_doubts
+from dovf.data.history import refuse_leak
+from dovf.errors import InputError
+from dovf.evaluation import dashboard
+from dovf.evaluation.metrics import mean_over_splits
 from dovf.evaluation.report import write_report
-from dovf.evaluation.score_files import write_scores
+from dovf.evaluation.score_files import read_scores
 from dovf.hardware import launched_ranks
-from dovf.heads.fusion import Scores
+from dovf.models import Network
 from dovf.pipeline import run_folder
 from dovf.pipeline.building import blaming, build_recipe
-from dovf.pipeline.classifier import BagSource, Classifier, fit_classifier
-from dovf.pipeline.features import Features, collection_of
+from dovf.pipeline.features import Features
 from dovf.pipeline.layering import Config
-from dovf.pipeline.predictor import Predictor
-from dovf.pipeline.protocol import choose_splits, labelled_clips, usable
-from dovf.pipeline.recipe import Recipe
+from dovf.pipeline.recipe import Recipe, Stream
+from dovf.pipeline.split_run import SplitRun
 from dovf.store.atomic import write_json
 
 log = logging.getLogger(__name__)
-
-CALIBRATION_FOLDS = 5
 
 
 def run(
@@ -49,36 +50,48 @@ def run(
         settings: Any setting of a recipe, such as `splits="lists"` or `trainer={"devices": 2}`.
     """
     if launched_ranks() > 1:
-        raise InputError("Under torchrun or SLURM, launch dovf extract; then start dovf run alone.")
+        raise InputError(
+            "Under torchrun or SLURM, launch dovf fit or extract; start dovf run alone."
+        )
     recipe = build_recipe(config, settings | ({"data": data} if data else {}))
-    with run_folder.staged(Path(out).expanduser(), overwrite) as folder:
-        metrics = Run(recipe, folder).execute()
+    out = Path(out).expanduser()
+    with run_folder.staged(out, overwrite) as folder:
+        wandb_options = dashboard.run_options(recipe.wandb) if recipe.wandb else None
+        job = Run(recipe)
+        metrics = job.execute(folder)
         (folder / "config.yaml").write_text(recipe.to_yaml(), "utf-8")
         write_json(folder / "metrics.json", metrics)
         write_report(folder / "report.html", metrics, recipe.to_yaml())
+    if wandb_options:
+        _publish(out, job, metrics, wandb_options)
     return metrics
 
 
 class Run:
-    def __init__(self, recipe: Recipe, folder: Path) -> None:
-        self.recipe, self.folder = recipe, folder
-        self.gpus = recipe.trainer.gpus
-        self.collection = collection_of(recipe)
-        self.clips = labelled_clips(self.collection, recipe)
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, self.protocol = recipe, recipe.protocol
+        self.collection = self.protocol.collection()
+        self.clips = self.protocol.labelled_clips(self.collection)
         self.features = Features(self.clips, recipe)
-        digests = {clip: file.digest for clip, file in self.features.files.items()}
-        self.groups = source_groups(self.clips, digests, recipe.group)
+        self.seconds: dict[str, float] = defaultdict(float)
 
-    def execute(self) -> dict[str, Any]:
-        recipe, collection, features = self.recipe, self.collection, self.features
-        for split in self._splits():
-            self._check_enough_rows(usable(split, features.files))
-        started = time.perf_counter()
-        features.extract(recipe.extractors, self.clips)
-        extracted = time.perf_counter()
-        # Again, so that a drawn split is drawn from the videos that proved readable.
-        splits = self._splits()
-        results = [self._run_split(split, save=split is splits[0]) for split in splits]
+    def execute(self, folder: Path) -> dict[str, Any]:
+        collection, features = self.collection, self.features
+        for split in self.protocol.choose_splits(collection, features):
+            self._check(features.usable(split))
+        common = {name: s for name, s in self.recipe.streams.items() if not s.varies_by_split}
+        self._extract(common, self.clips)
+        results: list[dict[str, Any]] = []
+        # Chosen again, so that a drawn split is drawn from the videos that proved readable.
+        for split in self.protocol.choose_splits(collection, features):
+            log_doubts(split, collection.classes, features, self.recipe.group)
+            streams = {name: self._stream_for(name, split) for name in self.recipe.streams}
+            self._refuse_leaks(streams, features.usable(split))
+            own = {name: stream for name, stream in streams.items() if name not in common}
+            self._extract(own, self.clips if self.recipe.refit and not results else split.clips)
+            with self._timed("fitting"):
+                job = SplitRun(split, streams, collection.classes, features)
+                results.append(job.execute(folder, save_model=not results))
         listed = [c for split in collection.splits for c in split.clips] or self.clips
         return {
             "format": run_folder.FORMAT,
@@ -92,90 +105,67 @@ class Run:
             "n_absent": collection.n_absent,
             "n_unlisted": collection.n_unlisted + len(set(collection.clips) - set(listed)),
             "n_decoded": features.n_decoded,
-            "seconds": {
-                "extraction": extracted - started,
-                "fitting": time.perf_counter() - extracted,
-            },
+            "seconds": dict(self.seconds),
         }
 
-    def _splits(self) -> list[Split]:
-        if not self.features.files:
-            raise InputError(f"None of the videos in {self.recipe.data} could be read.")
-        readable = {clip: self.groups[clip] for clip in self.features.files}
-        return choose_splits(self.collection, readable, self.recipe)
-
-    def _check_enough_rows(self, split: Split) -> None:
+    def _check(self, split: Split) -> None:
+        """Refuse now what would otherwise fail after the slow stages."""
         for name, stream in self.recipe.streams.items():
             if rows := stream.extractor.most_rows():
                 with blaming(f"streams.{name}.encoder"):
-                    stream.encoder.check(rows * len(split.train))
+                    stream.encoder.check(rows * len(split.train), stream.extractor.fewest_columns())
+            if stream.training:
+                from dovf.pipeline.training import check_training
 
-    def _run_split(self, listed: Split, *, save: bool) -> dict[str, Any]:
-        split = usable(listed, self.features.files)
-        log.info(
-            "%s: %d training and %d test videos", split.name, len(split.train), len(split.test)
-        )
-        copies = [c.name for c in set(listed.train) - set(split.train) if c in self.features.files]
-        if copies:
-            log.warning("Not training on copies of test videos: %s", some(sorted(copies)))
-        classifier = self._fit(split.train, calibrate=save and not self.recipe.refit)
-        if untrained := {str(clip.label) for clip in split.test} - set(classifier.classes):
-            log.warning(
-                "No training video for %s, whose test videos count as wrong; add some.",
-                some(sorted(untrained)),
+                with blaming(f"streams.{name}.training"):
+                    check_training(stream, self.collection.classes)
+            else:
+                self._refuse_leaks({name: self._stream_for(name, split)}, split)
+
+    def _refuse_leaks(self, streams: Mapping[str, Stream], split: Split) -> None:
+        scored = [self.features.files[clip] for clip in split.val + split.test]
+        for name, stream in streams.items():
+            refuse_leak(
+                f"In {split.name}, the network of {name}", stream.extractor.has_seen, scored
             )
-        scores = self._score(classifier, split.test)
-        for name, stream_scores in scores.items():
-            write_scores(self.folder / "scores" / f"{split.name}-{name}.npz", stream_scores)
-        result: dict[str, Any] = {
-            "name": split.name,
-            "n_train": len(split.train),
-            "n_test": len(split.test),
+
+    def _stream_for(self, name: str, split: Split) -> Stream:
+        stream, features = self.recipe.streams[name], self.features
+        if not stream.training:
+            return replace(stream, extractor=stream.extractor.for_split(split.number))
+        from dovf.pipeline.training import trained_weights
+
+        with self._timed("training"):
+            weights = trained_weights(
+                name, features.usable(split), self.collection.classes, features
+            )
+        assert isinstance(stream.extractor, Network)
+        return replace(
+            stream, extractor=replace(stream.extractor, weights=str(weights)), training=None
+        )
+
+    def _extract(self, streams: Mapping[str, Stream], clips: list[Clip]) -> None:
+        extractors = {
+            name: s.extractor_with_logits(self.collection.classes) for name, s in streams.items()
         }
-        fused = scores.pop("fused")
-        result |= measure_streams(scores, fused) | {"training_copies": sorted(copies)}
-        if split.val:
-            accuracy = measure(self._score(classifier, split.val)["fused"])["accuracy"]
-            result |= {"n_val": len(split.val), "val_accuracy": accuracy}
-        if save and self.recipe.refit:
-            everything = list(self.features.files)
-            self._save(self._fit(everything, calibrate=True), everything)
-        elif save:
-            self._save(classifier, split.train)
-        return result
+        with self._timed("extraction"):
+            self.features.extract(extractors, clips)
 
-    def _bags(self, clips: Sequence[Clip]) -> BagSource:
-        return lambda stream, output: self.features.bags(f"{stream}/{output}", clips)
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[stage] += time.perf_counter() - started
 
-    def _fit(self, clips: Sequence[Clip], *, calibrate: bool) -> Classifier:
-        recipe, labels = self.recipe, [clip.label for clip in clips]
-        folds = (
-            grouped_folds(clips, self.groups, CALIBRATION_FOLDS, recipe.seed) if calibrate else []
-        )
-        classes = self.collection.classes
-        return fit_classifier(
-            recipe.streams, self._bags(clips), labels, classes, folds=folds, gpus=self.gpus
-        )
 
-    def _score(self, classifier: Classifier, clips: Sequence[Clip]) -> dict[str, Scores]:
-        """Each stream's scores and the fused ones, with a column for every class."""
-        classes = self.collection.classes
-        labels = np.array([classes.index(str(clip.label)) for clip in clips])
-        scores = {}
-        for name, known in classifier.stream_scores(self._bags(clips)).items():
-            # A class that was never trained comes last.
-            scores[name] = np.repeat(known.min(axis=1, keepdims=True) - 1, len(classes), axis=1)
-            scores[name][:, [classes.index(label) for label in classifier.classes]] = known
-        scores["fused"] = classifier.fuse(scores)
-        names = [clip.name for clip in clips]
-        return {name: Scores(values, labels, names, classes) for name, values in scores.items()}
+def _publish(out: Path, job: Run, metrics: dict[str, Any], options: dict[str, Any]) -> None:
+    """Send a finished run to Weights & Biases."""
+    import wandb
 
-    def _save(self, classifier: Classifier, clips: Sequence[Clip]) -> None:
-        recipe, features = self.recipe, self.features
-        channel = next(iter(features.channels.values()))
-        seconds = float(np.median([channel.duration(features.files[clip]) for clip in clips]))
-        precision = recipe.trainer.settled_precision
-        predictor = Predictor(
-            recipe.extractors, classifier, recipe.reader, precision, seconds, recipe.trainer
-        )
-        predictor.save(self.folder / "model")
+    config, paths = yaml.safe_load(job.recipe.to_yaml()), {c.name: c.path for c in job.clips}
+    with wandb.init(dir=out, name=out.absolute().name, config=config, **options) as run:
+        run.log({k: v for k, v in metrics.items() if not isinstance(v, list | str | None)})
+        for name in (split["name"] for split in metrics["splits"]):
+            scores = read_scores(out / "scores" / f"{name}-fused.npz")
+            dashboard.log_scores(run, name, scores, [paths[video] for video in scores.names])
+        dashboard.log_model(run, out / "model")

@@ -14,6 +14,10 @@ from dovf.store.entries import Arrays, read_entry, write_entry
 from dovf.store.videos import VideoFile
 
 
+def digest_of(entry: Path) -> str:
+    return entry.stem.partition("-")[0]
+
+
 @dataclass(frozen=True)
 class Channel:
     """A folder of entries, one a video, made with the same weights and settings."""
@@ -37,8 +41,13 @@ class Channel:
     def entries(self) -> list[Path]:
         return sorted(self.folder.glob("*.safetensors"))
 
-    def entry(self, video: VideoFile) -> Path:
-        return self.folder / f"{video.digest}.safetensors"
+    def entry(self, video: VideoFile, part: int | None = None) -> Path:
+        """A video's file. Cached flow has several, told apart by `part`."""
+        return self.folder / f"{video.digest}{'' if part is None else f'-{part}'}.safetensors"
+
+    def digests(self) -> set[str]:
+        """Of the videos that have an entry."""
+        return set(map(digest_of, self.entries()))
 
     def __contains__(self, video: VideoFile) -> bool:
         """Whether the video has an entry that is undamaged."""

@@ -1,10 +1,12 @@
 """Freeing a store's disk space."""
 
+import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from dovf.store.atomic import PARTIAL
+from dovf.store.channel import digest_of
 from dovf.store.entries import read_entry
 from dovf.store.store import FeatureStore
 
@@ -33,19 +35,19 @@ def prune(
     doomed: list[Path] = []
     for channel in store.channels():
         if channel in unwanted:
-            doomed += channel.folder.iterdir()
+            doomed += [path for path in channel.folder.rglob("*") if path.is_file()]
             continue
         partials = channel.folder.glob(f"*{PARTIAL}")
         doomed += [p for p in partials if time.time() - p.stat().st_mtime > ABANDONED_AFTER]
         for entry in channel.entries():
-            if (missing and entry.stem not in kept) or read_entry(entry) is None:
+            if (missing and digest_of(entry) not in kept) or read_entry(entry) is None:
                 doomed.append(entry)
     size = sum(path.stat().st_size for path in doomed)
     if not dry_run:
         for path in doomed:
             path.unlink()
         for channel in unwanted:
-            channel.folder.rmdir()
+            shutil.rmtree(channel.folder)
         for video in gone:
             store.index.forget(video)
     return len(doomed), size

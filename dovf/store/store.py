@@ -76,7 +76,7 @@ class FeatureStore:
 
     def videos(self, channel: str) -> list[VideoFile]:
         """The files that a channel has features of, by name."""
-        stored = {entry.stem for entry in self.channel(channel).entries()}
+        stored = self.channel(channel).digests()
         return sorted((v for v in self.index if v.digest in stored), key=lambda v: (v.name, v.path))
 
     def read(self, channel: str, video: str | os.PathLike[str]) -> Bag:

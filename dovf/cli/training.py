@@ -1,0 +1,21 @@
+"""`dovf fit`, `validate` and `test`."""
+
+from dovf.pipeline.layering import find_config
+
+
+def main(verb: str, arguments: list[str]) -> None:
+    words = [
+        part
+        for word in arguments
+        for part in (word.split("=", 1) if word.startswith("--config=") else [word])
+    ]
+    for index, word in enumerate(words[:-1]):
+        if word in ("--config", "-c"):
+            words[index + 1] = str(find_config(words[index + 1]))
+    from dovf.pipeline.lightning_cli import TrainingCLI, plain_errors
+
+    with plain_errors():
+        trainer = TrainingCLI([verb, *words]).trainer
+        folder = trainer.log_dir
+    if trainer.is_global_zero:
+        print(f"The results are in {folder}.")

@@ -1,0 +1,26 @@
+"""What the names of UCF101's and HMDB51's clips tell."""
+
+import re
+from pathlib import Path
+
+KNOWN_SOURCES = [
+    # UCF101: v_Class_g08_c01 is the first clip of that class's eighth recording.
+    re.compile(r"(v_.+_g\d+)_c\d+"),
+    # HMDB51: the title, the class, then codes for body, camera, people, viewpoint and quality.
+    re.compile(r"(.+)_[fuhl]_[cn]m_np\d+_[a-z]{2}_(?:goo|med|bad)_\d+"),
+]
+UCF101_TEST_GROUPS = 7
+
+
+def known_source(path: Path, label: str | None = None) -> str | None:
+    """The recording that a clip was cut from, if its name is of either kind."""
+    for pattern in KNOWN_SOURCES:
+        if match := pattern.fullmatch(path.stem):
+            return match[1].removesuffix(f"_{label}")
+    return None
+
+
+def ucf101_test_split(path: Path) -> int | None:
+    """Split 1 tests the first seven groups of each class, split 2 the next, and so on."""
+    match = KNOWN_SOURCES[0].fullmatch(path.stem)
+    return (int(match[1].rpartition("_g")[2]) - 1) // UCF101_TEST_GROUPS + 1 if match else None

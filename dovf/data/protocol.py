@@ -1,0 +1,109 @@
+"""Deciding which videos train and which test, without leaks."""
+
+import logging
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from dovf.data.collection import Clip, Collection, Split
+from dovf.data.sources import read_collection
+from dovf.data.splitting import draw_split, source_groups
+from dovf.errors import InputError, VideoError, some
+from dovf.store import FeatureStore, VideoFile
+
+log = logging.getLogger(__name__)
+
+
+class Roster:
+    """Clips as the store knows them.
+
+    Attributes:
+        files: Those not known to be unreadable.
+        skipped: The others, each with the reason.
+    """
+
+    def __init__(self, clips: Iterable[Clip], store: FeatureStore) -> None:
+        self.files: dict[Clip, VideoFile] = {}
+        self.skipped: dict[Clip, str] = {}
+        with ThreadPoolExecutor() as pool:
+            jobs = {clip: pool.submit(store.index.identify, clip.path, clip.name) for clip in clips}
+        for clip, job in jobs.items():
+            try:
+                self.files[clip] = job.result()
+            except VideoError as error:
+                self.skip(clip, error.reason)
+
+    def skip(self, clip: Clip, reason: str) -> None:
+        log.warning("Skipping %s: %s", clip.path, reason)
+        self.files.pop(clip, None)
+        self.skipped[clip] = reason
+
+    def groups(self, pattern: str | None) -> dict[Clip, int]:
+        digests = {clip: file.digest for clip, file in self.files.items()}
+        return source_groups(list(self.files), digests, pattern)
+
+    def usable(self, split: Split) -> Split:
+        """The split without unreadable videos, and without training copies of scored ones."""
+        files = self.files
+        train, val, test = (
+            [c for c in part if c in files] for part in (split.train, split.val, split.test)
+        )
+        scored = {files[clip].digest for clip in val + test}
+        train = [clip for clip in train if files[clip].digest not in scored]
+        if len({clip.label for clip in train}) < 2:
+            raise InputError(
+                f"{split.name} has usable training videos of fewer than two classes "
+                "(unreadable videos and copies of test videos do not count)."
+            )
+        if not test:
+            raise InputError(f"{split.name} has no readable test video.")
+        return replace(split, train=train, val=val, test=test)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The settings that choose videos and splits; see `Recipe`."""
+
+    data: str | None
+    splits: str | None = None
+    split: int | None = None
+    group: str | None = None
+    folds: int = 4
+    seed: int = 0
+
+    def collection(self) -> Collection:
+        if self.data is None:
+            raise InputError("Name the videos: a folder or a CSV manifest.")
+        collection = read_collection(self.data, self.splits)
+        if collection.n_absent:
+            log.warning("%d listed videos are absent", collection.n_absent)
+        return collection
+
+    def labelled_clips(self, collection: Collection) -> list[Clip]:
+        """The clips that the chosen splits have a use for."""
+        if len(collection.classes) < 2:
+            found = f"only '{collection.classes[0]}'" if collection.classes else "no labels"
+            raise InputError(
+                f"A classifier needs two classes or more, but {self.data} has {found}; "
+                "use a folder for each class, or a manifest with a label column."
+            )
+        splits = self._chosen(collection.splits) if collection.splits else []
+        used = {clip for split in splits for clip in split.clips}
+        return [clip for clip in collection.clips if (clip in used if splits else clip.label)]
+
+    def choose_splits(self, collection: Collection, roster: Roster) -> list[Split]:
+        """The given splits, or one drawn from the videos that are not known to be unreadable."""
+        if not roster.files:
+            raise InputError(f"None of the videos in {self.data} could be read.")
+        groups = roster.groups(self.group)
+        return self._chosen(
+            collection.splits or [draw_split(list(groups), groups, self.folds, self.seed)]
+        )
+
+    def _chosen(self, splits: list[Split]) -> list[Split]:
+        chosen = [split for split in splits if self.split in (None, split.number)]
+        if not chosen:
+            raise InputError(
+                f"There is no split {self.split}, only {some(s.name for s in splits)}."
+            )
+        return chosen

@@ -1,0 +1,72 @@
+"""How to rebuild and feed a network, as plain data."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from dovf.data.history import History
+from dovf.errors import InputError
+from dovf.inputs import Input
+from dovf.models.pixels import Pixels
+from dovf.video import views
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that a weights file or checkpoint holds beside its tensors.
+
+    Args:
+        name: One of our networks, or a timm model.
+        pixels: The input scaling that goes with the weights.
+        options: Keywords of the model's constructor.
+        input: What it takes from a video.
+        classes: What its outputs stand for, if dovf trained it.
+        history: The videos that it was trained on.
+    """
+
+    name: str
+    pixels: Pixels
+    options: dict[str, Any] = field(default_factory=dict)
+    input: Input = field(default_factory=Input)
+    classes: list[str] | None = None
+    history: History = field(default_factory=History)
+
+    def to_dict(self) -> dict[str, Any]:
+        history = {key: sorted(values) for key, values in asdict(self.history).items()}
+        return asdict(self) | {"history": history, "version": VERSION}
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        if data["version"] != VERSION:
+            raise InputError(
+                f"The weights have format {data['version']}, but this dovf reads {VERSION}; "
+                "upgrade dovf."
+            )
+        mean, std, bgr = (data["pixels"][key] for key in ("mean", "std", "bgr"))
+        history: dict[str, Any] = {
+            key: frozenset(values) for key, values in data["history"].items()
+        }
+        pixels, spec = Pixels(tuple(mean), tuple(std), bgr), Input(**data["input"])
+        return cls(data["name"], pixels, data["options"], spec, data["classes"], History(**history))
+
+    def images(self, snippets: Tensor) -> Tensor:
+        """The network's input, from uint8 snippets (N, steps, H, W, channels)."""
+        if self.input.modality == "rgb_diff":
+            snippets = snippets.short().diff(dim=1)
+        if self.input.modality == "clip":
+            return channels_last(self.pixels.normalise(snippets.movedim(-1, 1)))
+        return channels_last(self.pixels.normalise(snippets.movedim(-1, 2).flatten(1, 2)))
+
+    def viewed(self, snippets: Tensor, view: views.View, side: int) -> Tensor:
+        """The input for every crop of a view: crops × N images, a crop's images together."""
+        crops = views.crops(view, (snippets.shape[3], snippets.shape[2]), side)
+        return self.images(torch.cat([self.input.cut(snippets, crop) for crop in crops]))
+
+
+def channels_last(tensor: Tensor) -> Tensor:
+    layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return tensor.contiguous(memory_format=layouts.get(tensor.ndim, torch.contiguous_format))

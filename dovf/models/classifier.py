@@ -1,0 +1,195 @@
+"""What the TSN and C3D LightningModules share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import LightningModule
+from torch import Tensor
+from torch.nn import functional as F
+
+from dovf.data.drawing import Drawing
+from dovf.data.history import refuse_leak
+from dovf.data.snippets import Batch
+from dovf.data.training import VideoData
+from dovf.errors import InputError, some
+from dovf.evaluation.metrics import measure
+from dovf.heads.fusion import Scores
+from dovf.inputs import Input
+from dovf.models.adaptation import adapt
+from dovf.models.backbone import CHECKPOINT_KEY, Backbone
+from dovf.models.blueprint import Blueprint, channels_last
+from dovf.models.creation import create
+
+SNIPPETS_PER_PASS = 8
+
+
+class VideoClassifier(LightningModule, ABC):
+    """A network that scores snippets, trained on their videos' labels by SGD.
+
+    The network is built once the classes are known: in `setup`, or from a checkpoint. Subclasses
+    save `backbone`, `weights`, `layout`, `options`, `dropout`, `lr`, `momentum`, `milestones`,
+    `gamma` and `interval` as hyperparameters.
+
+    Attributes:
+        scores: Of the videos of the last validation or test, each once.
+    """
+
+    hparams: Any
+    drawing: Drawing
+    head_std: float
+    blueprint: Blueprint | None = None
+    scores: Scores | None = None
+
+    @abstractmethod
+    def input_for(self, start: Backbone) -> Input:
+        """What to take from a video."""
+
+    @abstractmethod
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """For the optimiser, each with its `lr` and `weight_decay`."""
+
+    def consensus(self, logits: Tensor) -> Tensor:
+        """Videos' scores (N, classes) from their snippets' (N, snippets, classes)."""
+        return logits.mean(1)
+
+    @property
+    def backbone(self) -> Backbone:
+        if self.blueprint is None:
+            raise InputError("The model has no network yet; fit it or load a checkpoint.")
+        return Backbone(self.blueprint, self.net)
+
+    @property
+    def data(self) -> VideoData:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def adopt(self, backbone: Backbone) -> None:
+        self.blueprint, self.net = backbone.blueprint, backbone.net.requires_grad_()
+        for parameter in self.net.parameters():
+            parameter.data = channels_last(parameter.data)
+
+    def untrained(self, classes: list[str]) -> Backbone:
+        """The network that training starts from."""
+        settings = self.hparams
+        source = settings.backbone, settings.weights, settings.layout, settings.options
+        start = Backbone.load(*source, seed=torch.initial_seed())
+        return adapt(start, self.input_for(start), classes, settings.dropout, self.head_std)
+
+    def setup(self, stage: str) -> None:
+        if self.blueprint is None:
+            self.adopt(self.untrained(self.data.classes))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[CHECKPOINT_KEY] = self.backbone.blueprint.to_dict()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        blueprint = Blueprint.from_dict(checkpoint[CHECKPOINT_KEY])
+        self.adopt(Backbone(blueprint, create(blueprint.name, blueprint.options)))
+
+    def configure_optimizers(self) -> Any:
+        settings = self.hparams
+        optimizer = torch.optim.SGD(self.parameter_groups(), settings.lr, settings.momentum)
+        schedule = torch.optim.lr_scheduler.MultiStepLR(
+            optimizer, settings.milestones or [], settings.gamma
+        )
+        return [optimizer], [{"scheduler": schedule, "interval": settings.interval}]
+
+    def on_fit_start(self) -> None:
+        blueprint = self.backbone.blueprint
+        if blueprint.classes != self.data.classes:
+            raise InputError(
+                "The checkpoint has other classes than the data; start from it as weights."
+            )
+        history = blueprint.history.including(e.video for e in self.data.examples["train"])
+        self.blueprint = replace(blueprint, history=history)
+        self._check_scored("val")
+        # Lightning leaves the mode as it finds it, and weights arrive in evaluation mode.
+        self.train()
+
+    def on_train_epoch_start(self) -> None:
+        # So that dropout, too, is the same in a resumed run.
+        key = [self.data.protocol.seed, self.current_epoch, self.global_rank]
+        torch.manual_seed(np.random.default_rng(key).integers(2**32))
+
+    def forward(self, snippets: Tensor) -> Tensor:
+        """Logits (N, classes) of N videos' uint8 snippets (N, snippets, steps, h, w, channels)."""
+        logits = self.net(self.backbone.blueprint.images(snippets.flatten(0, 1)))
+        return self.consensus(logits.unflatten(0, snippets.shape[:2]))
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        logits = self(batch.snippets)
+        loss = F.cross_entropy(logits, batch.label)
+        figures = {
+            "train/loss": loss,
+            "train/accuracy": (logits.argmax(1) == batch.label).float().mean(),
+        }
+        self.log_dict(
+            figures,
+            on_step=False,
+            on_epoch=True,
+            prog_bar=True,
+            sync_dist=True,
+            batch_size=len(logits),
+        )
+        self.log("train/step_loss", loss)
+        return loss
+
+    def on_validation_epoch_start(self) -> None:
+        self._begin("val")
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        self._score(batch)
+
+    def on_validation_epoch_end(self) -> None:
+        self._conclude("val")
+
+    def on_test_epoch_start(self) -> None:
+        self._begin("test")
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self._score(batch)
+
+    def on_test_epoch_end(self) -> None:
+        self._conclude("test")
+
+    def _check_scored(self, role: str) -> None:
+        blueprint, examples = self.backbone.blueprint, self.data.examples[role]
+        refuse_leak("The network", blueprint.history.__contains__, (e.video for e in examples))
+        if strange := {self.data.classes[e.label] for e in examples} - set(blueprint.classes or ()):
+            raise InputError(f"The network has no output for the class {some(sorted(strange))}.")
+
+    def _begin(self, role: str) -> None:
+        self._check_scored(role)
+        self._logits: dict[int, Tensor] = {}
+
+    def _score(self, batch: Batch) -> None:
+        """Keep each snippet's logits, averaged over its crops."""
+        blueprint, logits = self.backbone.blueprint, []
+        for group in batch.snippets[0].split(SNIPPETS_PER_PASS):
+            images = blueprint.viewed(group, self.data.test_view, blueprint.input.size)
+            logits.append(self.net(images).float().unflatten(0, (-1, len(group))).mean(0))
+        self._logits[int(batch.video)] = torch.cat(logits).cpu()
+
+    def _conclude(self, role: str) -> None:
+        # Lightning repeats videos to give every rank as many. Placed by number, each counts once.
+        shares: list[Any] = [self._logits] * self.trainer.world_size
+        if self.trainer.world_size > 1:
+            torch.distributed.all_gather_object(shares, self._logits)
+        logits = dict(sorted({k: v for share in shares for k, v in share.items()}.items()))
+        classes = self.backbone.blueprint.classes or []
+        examples = [self.data.examples[role][index] for index in logits]
+        labels = torch.tensor([classes.index(self.data.classes[e.label]) for e in examples])
+        videos = torch.cat([self.consensus(snippets[None]) for snippets in logits.values()])
+        if not videos.isfinite().all():
+            raise InputError("The network's scores are not finite; train it with a lower lr.")
+        self.scores = Scores(
+            videos.numpy(), labels.numpy(), [e.video.name for e in examples], classes
+        )
+        self.scored_paths = [example.video.path for example in examples]
+        hits = torch.cat([s.argmax(1) == y for s, y in zip(logits.values(), labels, strict=True)])
+        figures = {k: v for k, v in measure(self.scores).items() if isinstance(v, float)}
+        figures |= {"clip_accuracy": float(hits.float().mean()), "videos": float(len(videos))}
+        figures["loss"] = float(F.cross_entropy(videos, labels))
+        self.log_dict({f"{role}/{key}": value for key, value in figures.items()}, sync_dist=True)

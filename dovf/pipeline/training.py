@@ -1,0 +1,131 @@
+"""Training a stream's network for one split, once: the result is kept in the store."""
+
+import hashlib
+import logging
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dovf.data import Split
+from dovf.models import Network
+from dovf.pipeline.features import Features
+from dovf.pipeline.layering import Tree, with_init_args
+from dovf.pipeline.lightning_cli import TrainingCLI, plain_errors
+from dovf.pipeline.ranks import run_in_child
+from dovf.pipeline.recipe import Recipe, Stream
+from dovf.store import FeatureStore
+
+log = logging.getLogger(__name__)
+
+INCIDENTAL = {
+    "data": {"workers", "store", "test_samples", "test_view"},
+    "trainer": {
+        *("accelerator", "strategy", "devices", "num_nodes", "default_root_dir", "plugins"),
+        *("logger", "log_every_n_steps", "enable_progress_bar", "enable_model_summary", "profiler"),
+    },
+}
+"""Settings that change how training goes, but not what it is meant to learn."""
+
+
+def check_training(stream: Stream, classes: list[str]) -> None:
+    """Refuse a wrong config, or layers that its network lacks, before anything is trained."""
+    assert stream.training and isinstance(stream.extractor, Network)
+    with plain_errors():
+        model = TrainingCLI(with_init_args(stream.training | {"wandb": None}), run=False).model
+    stream.extractor.with_backbone(model.untrained(classes)).module()
+
+
+def trained_weights(name: str, split: Split, classes: list[str], features: Features) -> Path:
+    """Train the stream `name` on a split's training videos, or carry on, or find it done."""
+    recipe, store = features.recipe, features.store
+    config = _completed(recipe.streams[name].training or {}, recipe, store)
+    videos = sorted((features.files[clip].digest, clip.label) for clip in split.train)
+    identity = _essentials(config) | {"classes": classes, "videos": _digest(repr(videos).encode())}
+    folder = store.open_channel(f"{name}/training-{split.name}", identity).folder
+    job = TrainingJob(config, split, classes, folder)
+    if not job.weights.exists():
+        action = "Resuming" if job.checkpoint.exists() else "Starting"
+        log.info("%s the training of %s on %s, in %s", action, name, split.name, folder)
+        if recipe.trainer.processes > 1:
+            run_in_child(job.run, recipe.trainer.processes)
+        else:
+            job.run()
+    return job.weights
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    config: Tree
+    split: Split
+    classes: list[str]
+    folder: Path
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / "network" / "weights.safetensors"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoints" / "last.ckpt"
+
+    def run(self) -> None:
+        saving: Tree = {"dirpath": str(self.checkpoint.parent), "filename": "last"}
+        saving |= {"enable_version_counter": False, "save_on_train_epoch_end": True}
+        trainer = dict(self.config["trainer"], default_root_dir=str(self.folder))
+        checkpoints = {"class_path": "ModelCheckpoint", "init_args": saving}
+        trainer["callbacks"] = [*(trainer.get("callbacks") or []), checkpoints]
+        with plain_errors():
+            cli = TrainingCLI(with_init_args(self.config | {"trainer": trainer}), run=False)
+            cli.datamodule.use(self.split, self.classes)
+            resumed = self.checkpoint if self.checkpoint.exists() else None
+            cli.trainer.fit(cli.model, cli.datamodule, ckpt_path=resumed, weights_only=True)
+        if cli.trainer.is_global_zero:
+            cli.model.backbone.write(self.weights)
+            shutil.rmtree(self.checkpoint.parent, ignore_errors=True)
+            if self.config["wandb"]:
+                sys.modules["wandb"].finish()
+
+
+def _completed(config: Tree, recipe: Recipe, store: FeatureStore) -> Tree:
+    """The run decides the videos, the reader and the hardware."""
+    hardware = recipe.trainer
+    data: Tree = {
+        "videos": None,
+        "splits": None,
+        "split": 1,
+        "group": recipe.group,
+        "seed": recipe.seed,
+    }
+    data |= {"reader": recipe.reader, "workers": hardware.settled_workers, "store": str(store.root)}
+    trainer = {
+        "accelerator": hardware.kind,
+        "devices": hardware.gpus or hardware.processes,
+        "num_nodes": 1,
+        "precision": hardware.settled_precision,
+    }
+    return config | {
+        "data": config.get("data", {}) | data,
+        "trainer": config.get("trainer", {}) | trainer,
+        "seed_everything": recipe.seed,
+        "wandb": recipe.wandb,
+    }
+
+
+def _essentials(config: Tree) -> dict[str, Any]:
+    """Every setting that shapes the weights, defaults included."""
+    with plain_errors():
+        cli = TrainingCLI(with_init_args(config | {"wandb": None}), run=False)
+        resolved = yaml.safe_load(cli.parser.dump(cli.config))
+    for section, keys in INCIDENTAL.items():
+        resolved[section] = {key: v for key, v in resolved[section].items() if key not in keys}
+    if (start := Path(cli.model.hparams.weights).expanduser()).is_file():
+        resolved["model"]["init_args"]["weights"] = _digest(start.read_bytes())
+    return resolved
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
