@@ -17,7 +17,7 @@ class Results(Callback):
         folder = self._keep_scores(trainer, pl_module, "val")
         if folder:
             pl_module.backbone.write(folder / "weights.safetensors")
-            for run in _dashboards(trainer):
+            for run in dashboards(trainer):
                 log_model(run, folder / "weights.safetensors")
 
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
@@ -35,10 +35,11 @@ class Results(Callback):
             return None
         if pl_module.scores:
             write_scores(Path(folder, "scores.npz"), pl_module.scores)
-            for run in _dashboards(trainer):
+            for run in dashboards(trainer):
                 log_scores(run, role, pl_module.scores, pl_module.scored_paths)
         return Path(folder)
 
 
-def _dashboards(trainer: Trainer) -> list[Any]:
+def dashboards(trainer: Trainer) -> list[Any]:
+    """The trainer's wandb runs."""
     return [logger.experiment for logger in trainer.loggers if isinstance(logger, WandbLogger)]

@@ -20,6 +20,7 @@ class Throughput(Callback):
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._epoch_began, self._examples, self._rate = time.monotonic(), 0, 0.0
+        self._validated = False
 
     def on_train_batch_end(
         self,
@@ -32,6 +33,9 @@ class Throughput(Callback):
         self._examples += len(batch.label) * trainer.world_size
         self._rate = self._examples / (time.monotonic() - self._epoch_began)
 
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._validated = True
+
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         pl_module.log("train/examples_per_second", self._rate, sync_dist=True)
         # Every rank must ask, as the figures are averaged across them.
@@ -41,7 +45,7 @@ class Throughput(Callback):
         )
         if trainer.progress_bar_callback or not trainer.is_global_zero:
             return
-        keys = ["train/loss", "train/accuracy", "val/accuracy"]
+        keys = ["train/loss", "train/accuracy"] + ["val/accuracy", "val/loss"] * self._validated
         shown = [f"{key} {figures[key]:.3f}" for key in keys if key in figures]
         shown.append(f"{self._rate:.1f} examples/s")
         pace = (time.monotonic() - self._began) / max(1, trainer.global_step - self._first_step)

@@ -9,6 +9,7 @@ import torch
 
 from dovf.errors import InputError, require_positive
 
+Accelerator = Literal["auto", "cpu", "cuda", "gpu", "mps"]
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 
 
@@ -25,7 +26,7 @@ class Hardware:
         workers: Decoding processes a device. By default, one a core, up to 12.
     """
 
-    accelerator: Literal["auto", "cpu", "cuda", "gpu", "mps"] = "auto"
+    accelerator: Accelerator = "auto"
     devices: Literal["auto"] | int | list[int] = "auto"
     num_nodes: int = 1
     precision: Literal["auto", 32] | Precision = "auto"

@@ -19,6 +19,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 TINY = Path(__file__).with_name("tiny.yaml")
+TINY_TSN = TINY.with_name("tiny_tsn.yaml")
 
 
 def pytest_runtest_setup(item):

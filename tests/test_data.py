@@ -46,8 +46,24 @@ def test_role_folders(tmp_path):
 
 
 def test_train_can_be_a_class(tmp_path):
-    collection = read_collection(touch(tmp_path, "train/day/1.mp4", "bus/day/1.mp4"))
+    collection = read_collection(touch(tmp_path, "train/day/1.mp4", "bus/night/1.mp4"))
     assert collection.classes == ["bus", "train"]
+
+
+@pytest.mark.parametrize(
+    "layout", ["{role}_set/{label}/1.mp4", "{label}/{role}/1.mp4", "{role}/{label}/deep/1.mp4"]
+)
+def test_other_layouts_of_a_split(tmp_path, layout):
+    names = [layout.format(role=role, label=label) for role in ("train", "eval") for label in "ab"]
+    (split,) = read_collection(touch(tmp_path, *names)).splits
+    assert labels(split.test) == dict(zip(names[2:], "ab", strict=True))
+
+
+def test_folders_beside_train(tmp_path):
+    touch(tmp_path, "train/a/1.mp4", "train/b/1.mp4", "unlabelled/1.mp4")
+    assert read_collection(tmp_path).classes == ["a", "b"]
+    with pytest.raises(InputError, match="'train' and 'later' could be classes or parts"):
+        read_collection(touch(tmp_path, "later/a/1.mp4"))
 
 
 CLEAN = "path,label,split,group\nv/a.mp4,01,train,x\nv/b c.mp4,1,train,\nv/c.mp4,01,test,y\n"
@@ -64,6 +80,7 @@ CLEAN = "path,label,split,group\nv/a.mp4,01,train,x\nv/b c.mp4,1,train,\nv/c.mp4
         "Video,,,\n,,,\n" + CLEAN.replace("x\n", "x\n,,,\n\n"),
         "sep=;\n" + CLEAN.replace(",", ";").replace("v/a.mp4", '"./v/a.mp4"'),
         CLEAN + CLEAN,
+        CLEAN.replace("split", "subset"),
         CLEAN.replace("path,label", "File name,Class"),
     ],
 )
@@ -86,6 +103,7 @@ def test_manifests_as_people_save_them(tmp_path, text):
         (b"path,label\n", "lists no videos"),
         (b"path,label\na.mp4,x\na.mp4,y\n", "Line 3 .* again, but not as line 2"),
         (b"path,label\na.mp4,x,y\n", "Line 2 .* more cells"),
+        (b"path,label\na.mp4,run\nb.mp4,Run\n", "both 'Run' and 'run'"),
         (b"path,label\n,x\n", "Line 2 .* no path"),
         (b"path,label,split\na.mp4,x,trian\n", "Line 2 .* 'trian'"),
         (b'path,label\n"a.mp4,x\n', "not valid CSV"),

@@ -164,6 +164,38 @@ def test_last_third_cut_off(tmp_path, name, codec, muxer):
         read_frames(path)
 
 
+@pytest.mark.parametrize("name", ["a.mkv", "a.flv"])
+def test_cut_off_with_a_late_start(tmp_path, name):
+    path = encode(tmp_path / name, moving_square(count=60), stamps=100_000 + 40 * np.arange(60))
+    assert open_video(path).duration == pytest.approx(2.4)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(VideoError, match="cut off"):
+        read_frames(path)
+
+
+def test_unfinished_download(tmp_path):
+    path = encode(tmp_path / "a.avi", moving_square(count=100), "mpeg4")
+    size = path.stat().st_size
+    path.write_bytes(path.read_bytes()[: size * 2 // 3].ljust(size, b"\0"))
+    with pytest.raises(VideoError, match="cut off"):
+        read_frames(path)
+
+
+@pytest.mark.parametrize("second_starts", [0, 600_000])
+def test_joined_transport_streams(tmp_path, both_ways, second_starts):
+    frames, stamps = numbered(80), 40 * np.arange(40)
+    first = encode(tmp_path / "1.ts", frames[:40], stamps=stamps).read_bytes()
+    second = encode(tmp_path / "2.ts", frames[40:], stamps=stamps + second_starts).read_bytes()
+    (tmp_path / "a.ts").write_bytes(first + second)
+    assert numbers(read_frames(tmp_path / "a.ts")) == list(range(80))
+    assert open_video(tmp_path / "a.ts").duration == pytest.approx(3.2)
+
+
+def test_a_pause_does_not_change_the_frame_rate(tmp_path):
+    path = encode(tmp_path / "a.mkv", numbered(20), stamps=[*range(0, 760, 40), 30_000])
+    assert open_video(path).fps == pytest.approx(25)
+
+
 def test_files_that_are_not_videos(tmp_path):
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "text.mp4").write_text("Not found\n")

@@ -187,6 +187,12 @@ def test_nothing_is_learnt_from_scored_videos(own, tmp_path, monkeypatch):
     assert dovf.load(tmp_path / "all").classes == ["down", "left", "right"]
 
 
+def test_a_given_split_that_divides_a_group_is_refused(own, tmp_path):
+    roles = {"left/0.mp4": "train", "right/1.mp4": "train", "right/0.mp4": "test"}
+    with pytest.raises(InputError, match="trains and tests on the group 0"):
+        dovf.run(write_manifest(own, roles), out=tmp_path / "run", config=TINY, group=r"^\d")
+
+
 def test_one_training_video_a_class_is_marked_uncalibrated(cli, own, tmp_path):
     manifest = write_manifest(
         own, {"left/0.mp4": "train", "right/0.mp4": "train", "left/1.mp4": "test"}

@@ -160,6 +160,13 @@ def test_list_and_export(cli, seven, tmp_path):
     assert "--overwrite" in cli(*command, status=2).err
 
 
+def test_moved_videos_are_exported_once(seven, tmp_path):
+    dovf.extract(seven, config=TINY)
+    moved = seven.rename(tmp_path / "moved")
+    dovf.extract(moved, config=TINY)
+    assert [video.path for video in FeatureStore().videos("motion/hof")] == sorted(moved.iterdir())
+
+
 def test_prune(cli, seven, store):
     dovf.extract(seven, config=TINY)
     (seven / "0.mp4").unlink()

@@ -8,12 +8,14 @@ model:
     size: 112
     resize: 128
     partial_bn: false
-    dropout: 0.5
-    lr: 0.01
-    milestones: [24]
+    dropout: 0.3
+    optimizer: adamw
+    lr: 0.0005
+    weight_decay: 0.01
+    milestones: cosine
 data:
   batch_size: 8
   test_view: whole
 trainer:
-  max_epochs: 30
+  max_epochs: 45
   gradient_clip_val: 20

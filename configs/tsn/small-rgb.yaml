@@ -6,12 +6,15 @@ model:
     modality: rgb
     size: 112
     resize: 128
+    partial_bn: false
     dropout: 0.5
-    lr: 0.005
-    milestones: [9]
+    optimizer: adamw
+    lr: 0.0003
+    weight_decay: 0.01
+    milestones: cosine
 data:
   batch_size: 8
   test_view: whole
 trainer:
-  max_epochs: 12
+  max_epochs: 10
   gradient_clip_val: 20

@@ -16,7 +16,9 @@ def main(arguments: list[str]) -> None:
     listing.add_argument("channel", nargs="?", help="a channel's name or key")
     pruning = actions.add_parser("prune", help="remove damaged entries, and more if asked")
     pruning.add_argument("channels", nargs="*", help="names or keys of channels to remove whole")
-    pruning.add_argument("--missing", action="store_true", help="remove gone or changed videos")
+    pruning.add_argument(
+        "--missing", action="store_true", help="remove videos that are gone, moved or changed"
+    )
     pruning.add_argument("--dry-run", action="store_true", help="only say how much would go")
     exporting = actions.add_parser("export", help="write a channel as a NumPy file")
     exporting.add_argument("channel", help="a channel's name or key")

@@ -12,10 +12,12 @@ def main(verb: str, arguments: list[str]) -> None:
     for index, word in enumerate(words[:-1]):
         if word in ("--config", "-c"):
             words[index + 1] = str(find_config(words[index + 1]))
-    from dovf.pipeline.lightning_cli import TrainingCLI, plain_errors
+    from dovf.pipeline.lightning_cli import TrainingCLI, finish_dashboard
+    from dovf.pipeline.lightning_errors import plain_errors
 
     with plain_errors():
         trainer = TrainingCLI([verb, *words]).trainer
         folder = trainer.log_dir
+        finish_dashboard(trainer)
     if trainer.is_global_zero:
         print(f"The results are in {folder}.")

@@ -10,25 +10,19 @@ from dovf.errors import some
 log = logging.getLogger(__name__)
 
 
-def log_doubts(listed: Split, classes: list[str], roster: Roster, group: str | None) -> None:
+def log_doubts(listed: Split, classes: list[str], roster: Roster) -> None:
     split = roster.usable(listed)
     log.info("%s has %d classes: %s", split.name, len(classes), some(classes, most=12))
     trained, tested = ({str(clip.label) for clip in part} for part in (split.train, split.test))
     labels_of = defaultdict(set)
     for clip in split.clips:
         labels_of[roster.files[clip].digest].add(clip.label)
-    groups = roster.groups(group)
-    # HMDB51's own lists share titles between classes, so only the user's groups are questioned.
-    training_groups = {groups[clip] for clip in split.train if clip.group or group}
     doubts = {
         "These classes have no training video, so their test videos count as wrong": tested
         - trained,
         "These classes have no test video, so the accuracy says nothing of them": trained - tested,
         "These are identical files with different labels": {
             clip.name for clip in split.clips if len(labels_of[roster.files[clip].digest]) > 1
-        },
-        "These test videos share a group with training videos, which flatters the accuracy": {
-            clip.name for clip in split.test if groups[clip] in training_groups
         },
     }
     for doubt, names in doubts.items():

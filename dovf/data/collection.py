@@ -1,5 +1,6 @@
 """What is known of a set of videos before any is opened."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from pathlib import Path
 ROLES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["test", "testing", "eval", "evaluation", "holdout"], "test"),
 }
 """What folders and manifests call the parts of a split."""
 
@@ -62,6 +63,11 @@ class Collection:
     splits: list[Split] = field(default_factory=list)
     n_absent: int = 0
     n_unlisted: int = 0
+
+
+def role_named(name: str) -> str | None:
+    """`train`, `val` or `test`, for a name such as Training or test_set."""
+    return ROLES.get(re.sub(r"[ _-]?(set|data|videos|clips)$", "", name.lower()))
 
 
 def clean_label(text: str) -> str:

@@ -2,10 +2,17 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import unicodedata
 from pathlib import Path
 
-from dovf.data.collection import ROLES, Clip, Collection, clean_label, given_splits, sorted_classes
+from dovf.data.collection import (
+    Clip,
+    Collection,
+    clean_label,
+    given_splits,
+    role_named,
+    sorted_classes,
+)
 from dovf.data.text import read_text
 from dovf.errors import InputError
 
@@ -23,14 +30,14 @@ def read_manifest(manifest: Path) -> Collection:
     """Relative paths start at the manifest's folder."""
     roles: dict[Clip, str | None] = {}
     seen: dict[Path, tuple[int, tuple[str | None, ...]]] = {}
-    rows = list(_rows(manifest))
+    rows = _rows(manifest)
     has_split = any(row.get("split") for _, row in rows)
     for line, row in rows:
         where = f"Line {line} of {manifest}"
         if not row.get("path"):
             raise InputError(f"{where} has no path.")
         written = Path(row["path"].replace("\\", "/"))
-        role = ROLES.get(row.get("split", "").lower())
+        role = role_named(row.get("split", ""))
         if has_split and role is None:
             raise InputError(
                 f"{where} has the split '{row.get('split', '')}', not train, val or test."
@@ -49,6 +56,7 @@ def read_manifest(manifest: Path) -> Collection:
             roles[clip] = role
     if not roles:
         raise InputError(f"{manifest} lists no videos.")
+    _check_spelling(manifest, sorted_classes(roles))
     present = {clip: role for clip, role in roles.items() if clip.path.exists()}
     if not present:
         raise InputError(f"No video in {manifest} exists; the first is {next(iter(roles)).path}.")
@@ -59,12 +67,20 @@ def read_manifest(manifest: Path) -> Collection:
     return Collection(list(present), classes, given_splits(labelled), n_absent)
 
 
-def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def _check_spelling(manifest: Path, labels: list[str]) -> None:
+    spellings: dict[str, str] = {}
+    for label in labels:
+        first = spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        if first != label:
+            raise InputError(f"{manifest} has both '{first}' and '{label}'; spell a class one way.")
+
+
+def _rows(manifest: Path) -> list[tuple[int, dict[str, str]]]:
     """The line number and the known columns of each row that is not empty."""
     lines = io.StringIO(read_text(manifest)).readlines()
     start, delimiter, header = _find_header(manifest, lines)
-    columns = _columns(manifest, header)
     reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+    table = {}
     try:
         for raw in reader:
             line, cells = start + 1 + reader.line_num, [cell.strip() for cell in raw]
@@ -74,10 +90,17 @@ def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
                     f"put quotes around any that holds '{delimiter}'."
                 )
             if any(cells) and _titles(cells)[: len(header)] != header:
-                yield line, {name: cells[i] for name, i in columns.items() if i < len(cells)}
+                table[line] = cells + [""] * (len(header) - len(cells))
     except csv.Error as error:
         line = start + 1 + reader.line_num
         raise InputError(f"Line {line} of {manifest} is not valid CSV: {error}.") from error
+    columns = _columns(manifest, header)
+    # A column of train and test is the split, whatever its title.
+    for i in sorted(set(range(len(header))) - set(columns.values())):
+        roles = {role_named(cells[i]) for cells in table.values()}
+        if len(roles - {None}) > 1:
+            columns.setdefault("split", i)
+    return [(line, {name: row[i] for name, i in columns.items()}) for line, row in table.items()]
 
 
 def _titles(cells: list[str]) -> list[str]:

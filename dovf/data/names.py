@@ -1,7 +1,9 @@
-"""What the names of UCF101's and HMDB51's clips tell."""
+"""What a clip's file name tells of its source."""
 
 import re
 from pathlib import Path
+
+from dovf.errors import InputError
 
 KNOWN_SOURCES = [
     # UCF101: v_Class_g08_c01 is the first clip of that class's eighth recording.
@@ -13,11 +15,20 @@ UCF101_TEST_GROUPS = 7
 
 
 def known_source(path: Path, label: str | None = None) -> str | None:
-    """The recording that a clip was cut from, if its name is of either kind."""
+    """The recording that a clip was cut from, if it has a UCF101 or HMDB51 name."""
     for pattern in KNOWN_SOURCES:
         if match := pattern.fullmatch(path.stem):
             return match[1].removesuffix(f"_{label}")
     return None
+
+
+def matched_source(path: Path, pattern: str) -> str | None:
+    """What a regular expression, or its first group if it has one, finds in the file's name."""
+    try:
+        match = re.search(pattern, path.name)
+    except re.error as error:
+        raise InputError(f"The group pattern '{pattern}' is not valid: {error}.") from error
+    return match[min(1, match.re.groups)] if match else None
 
 
 def ucf101_test_split(path: Path) -> int | None:

@@ -31,8 +31,8 @@ def apply_lists(clips: list[Clip], folder: Path) -> Collection:
     entries = list(dict.fromkeys([*_ucf_entries(files), *_hmdb_entries(files)]))
     if not entries:
         raise InputError(
-            f"{folder} holds no UCF101 lists (trainlist01.txt) "
-            "and no HMDB51 lists (CLASS_test_split1.txt)."
+            f"{folder} names no video in UCF101 lists (trainlist01.txt) "
+            "or in HMDB51 lists (CLASS_test_split1.txt)."
         )
     by_stem = defaultdict(list)
     for clip in clips:

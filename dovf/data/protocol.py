@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from dovf.data.collection import Clip, Collection, Split
+from dovf.data.names import matched_source
 from dovf.data.sources import read_collection
 from dovf.data.splitting import draw_split, source_groups
 from dovf.errors import InputError, VideoError, some
@@ -96,9 +97,23 @@ class Protocol:
         if not roster.files:
             raise InputError(f"None of the videos in {self.data} could be read.")
         groups = roster.groups(self.group)
-        return self._chosen(
-            collection.splits or [draw_split(list(groups), groups, self.folds, self.seed)]
-        )
+        splits = collection.splits or [draw_split(list(groups), groups, self.folds, self.seed)]
+        for split in self._chosen(splits):
+            self._refuse_divided_groups(split)
+        return self._chosen(splits)
+
+    def _refuse_divided_groups(self, split: Split) -> None:
+        """Only the user's own groups count here: HMDB51's lists share titles between classes."""
+
+        def named(clip: Clip) -> str | None:
+            return clip.group or (matched_source(clip.path, self.group) if self.group else None)
+
+        trained, tested = (set(map(named, part)) for part in (split.train, split.test))
+        if shared := sorted(filter(None, trained & tested)):
+            raise InputError(
+                f"{split.name} both trains and tests on the group {some(shared)}, which is a leak; "
+                "change the split or leave the groups out."
+            )
 
     def _chosen(self, splits: list[Split]) -> list[Split]:
         chosen = [split for split in splits if self.split in (None, split.number)]

@@ -1,6 +1,5 @@
 """Dividing videos so that no source is on both sides."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from sklearn.model_selection import StratifiedGroupKFold
 
 from dovf.data.collection import Clip, Split
-from dovf.data.names import known_source
+from dovf.data.names import known_source, matched_source
 from dovf.errors import InputError
 
 
@@ -23,30 +22,21 @@ def source_groups(
         pattern: A regular expression. What it finds in a file's name, or its first group if it
             has one, is the source.
     """
-    try:
-        expression = re.compile(pattern) if pattern else None
-    except re.error as error:
-        raise InputError(f"The group pattern '{pattern}' is not valid: {error}.") from error
-    if expression and not any(expression.search(clip.path.name) for clip in clips):
-        raise InputError(
-            f"The group pattern '{pattern}' matches no name, such as {clips[0].path.name}."
-        )
+    if pattern and not any(matched_source(clip.path, pattern) for clip in clips):
+        example = clips[0].path.name
+        raise InputError(f"The group pattern '{pattern}' matches no name, such as {example}.")
     linked = DisjointSet(clips)
     first_with: dict[tuple[str, str], Clip] = {}
     for clip in clips:
-        ties = {"bytes": digests.get(clip), "group": clip.group, "name": _source(clip, expression)}
+        name = (
+            matched_source(clip.path, pattern) if pattern else known_source(clip.path, clip.label)
+        )
+        ties = {"bytes": digests.get(clip), "group": clip.group, "name": name}
         for kind, value in ties.items():
             if value:
                 linked.merge(clip, first_with.setdefault((kind, value), clip))
     numbers: dict[Clip, int] = {}
     return {clip: numbers.setdefault(linked[clip], len(numbers)) for clip in clips}
-
-
-def _source(clip: Clip, expression: re.Pattern[str] | None) -> str | None:
-    if expression:
-        match = expression.search(clip.path.name)
-        return match[min(1, expression.groups)] if match else None
-    return known_source(clip.path, clip.label)
 
 
 def grouped_folds(

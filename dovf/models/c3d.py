@@ -23,9 +23,10 @@ class C3D(VideoClassifier):
         mirror: Whether half of the clips are mirrored. Turn it off if left and right matter.
         dropout: After `fc6` and `fc7`.
         lr: The learning rate.
+        optimizer: `sgd`, as published, or `adamw`, which learns more in a short training.
         momentum: Of SGD.
         weight_decay: On weights only, not on biases or norms.
-        milestones: When the rate is multiplied by `gamma`.
+        milestones: When the rate is multiplied by `gamma`; or `cosine`, for a smooth decay.
         gamma: That factor.
         interval: Whether milestones count `epoch`s or optimiser `step`s.
     """
@@ -42,9 +43,10 @@ class C3D(VideoClassifier):
         mirror: bool = True,
         dropout: float = 0.5,
         lr: float = 0.003,
+        optimizer: Literal["sgd", "adamw"] = "sgd",
         momentum: float = 0.9,
         weight_decay: float = 0.005,
-        milestones: list[int] | None = None,
+        milestones: list[int] | Literal["cosine"] | None = None,
         gamma: float = 0.1,
         interval: Literal["epoch", "step"] = "epoch",
     ) -> None:

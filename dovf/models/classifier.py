@@ -1,5 +1,6 @@
 """What the TSN and C3D LightningModules share."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 from lightning import LightningModule
-from torch import Tensor
+from torch import Tensor, optim
 from torch.nn import functional as F
+from torch.optim.lr_scheduler import LambdaLR, MultiStepLR
 
 from dovf.data.drawing import Drawing
 from dovf.data.history import refuse_leak
@@ -27,11 +29,10 @@ SNIPPETS_PER_PASS = 8
 
 
 class VideoClassifier(LightningModule, ABC):
-    """A network that scores snippets, trained on their videos' labels by SGD.
+    """A network that scores snippets, trained on their videos' labels.
 
     The network is built once the classes are known: in `setup`, or from a checkpoint. Subclasses
-    save `backbone`, `weights`, `layout`, `options`, `dropout`, `lr`, `momentum`, `milestones`,
-    `gamma` and `interval` as hyperparameters.
+    save the settings of weights, dropout and optimiser that they share as hyperparameters.
 
     Attributes:
         scores: Of the videos of the last validation or test, each once.
@@ -85,16 +86,30 @@ class VideoClassifier(LightningModule, ABC):
         checkpoint[CHECKPOINT_KEY] = self.backbone.blueprint.to_dict()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        earlier = checkpoint.get("hyper_parameters", {})
+        changed = [key for key, value in earlier.items() if self.hparams.get(key, value) != value]
+        if changed and self._trainer and self.trainer.state.fn == "fit":
+            raise InputError(
+                f"The checkpoint was trained with another {some(changed)}; "
+                "resume with its settings, or start from it with --model.weights."
+            )
         blueprint = Blueprint.from_dict(checkpoint[CHECKPOINT_KEY])
         self.adopt(Backbone(blueprint, create(blueprint.name, blueprint.options)))
 
     def configure_optimizers(self) -> Any:
-        settings = self.hparams
-        optimizer = torch.optim.SGD(self.parameter_groups(), settings.lr, settings.momentum)
-        schedule = torch.optim.lr_scheduler.MultiStepLR(
-            optimizer, settings.milestones or [], settings.gamma
+        settings, groups = self.hparams, self.parameter_groups()
+        optimizer: optim.Optimizer = (
+            optim.SGD(groups, settings.lr, settings.momentum)
+            if settings.optimizer == "sgd"
+            else optim.AdamW(groups, settings.lr)
         )
-        return [optimizer], [{"scheduler": schedule, "interval": settings.interval}]
+        if settings.milestones != "cosine":
+            steps = MultiStepLR(optimizer, settings.milestones or [], settings.gamma)
+            return [optimizer], [{"scheduler": steps, "interval": settings.interval}]
+        # A function of the step, so that a resumed run with more epochs stretches it.
+        total = max(1, self.trainer.estimated_stepping_batches)
+        cosine = LambdaLR(optimizer, lambda step: (1 + math.cos(math.pi * step / total)) / 2)
+        return [optimizer], [{"scheduler": cosine, "interval": "step"}]
 
     def on_fit_start(self) -> None:
         blueprint = self.backbone.blueprint
@@ -135,6 +150,11 @@ class VideoClassifier(LightningModule, ABC):
         )
         self.log("train/step_loss", loss)
         return loss
+
+    def on_train_epoch_end(self) -> None:
+        # Before the checkpoint is written, so that the last sound one stays.
+        if not all(parameter.isfinite().all() for parameter in self.net.parameters()):
+            raise InputError("Training has diverged; use a lower lr.")
 
     def on_validation_epoch_start(self) -> None:
         self._begin("val")

@@ -1,6 +1,5 @@
 """Extraction as a LightningModule."""
 
-
 from lightning import LightningModule
 
 from dovf.bag import Bag

@@ -38,7 +38,7 @@ class Network(Extractor):
         samples: `25` snippets a video, `2/s`, `every 8` or `all`.
         view: `centre`, `five_crop` (and the corners), `ten_crop` (and their mirrors), or `whole`.
         size: Side of a crop; by default the network's own. The whole frame keeps its shape, at
-            about `size`² pixels.
+            about `size`² pixels if that is given.
         resize: What frames are resized to before cropping: a short side, or [width, height]. By
             default the network's own, or a short side of 8/7 of `size` if that is given.
         maps: Whether a layer's map or tokens are reduced to their `mean`, or kept and `flatten`ed.
@@ -162,4 +162,4 @@ class Network(Extractor):
             return views.with_area(size, side, net.patch_embed.patch_size[0])
         if net.pretrained_cfg.get("fixed_input_size") or hasattr(net, "frames"):
             return side, side
-        return views.with_area(size, side)
+        return views.with_area(size, side) if self.size else views.resized(size, self._resize())

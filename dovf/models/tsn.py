@@ -36,9 +36,10 @@ class TSN(VideoClassifier):
         partial_bn: Whether every batch norm but the first is frozen.
         dropout: Before the classifier.
         lr: The learning rate of weights. Biases get twice that.
+        optimizer: `sgd`, as published, or `adamw`, which learns more in a short training.
         momentum: Of SGD.
         weight_decay: On weights only, not on biases or norms.
-        milestones: When the rate is multiplied by `gamma`.
+        milestones: When the rate is multiplied by `gamma`; or `cosine`, for a smooth decay.
         gamma: That factor.
         interval: Whether milestones count `epoch`s or optimiser `step`s.
     """
@@ -63,9 +64,10 @@ class TSN(VideoClassifier):
         partial_bn: bool = True,
         dropout: float = 0.8,
         lr: float = 0.001,
+        optimizer: Literal["sgd", "adamw"] = "sgd",
         momentum: float = 0.9,
         weight_decay: float = 5e-4,
-        milestones: list[int] | None = None,
+        milestones: list[int] | Literal["cosine"] | None = None,
         gamma: float = 0.1,
         interval: Literal["epoch", "step"] = "epoch",
     ) -> None:

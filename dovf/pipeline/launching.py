@@ -1,22 +1,18 @@
 """Running extraction with Lightning, on one device or many."""
 
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
 from lightning import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
-from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from dovf.callbacks import ExtractionProgress, FeatureStoreWriter
 from dovf.data.chunks import ExtractionData
 from dovf.errors import InputError
 from dovf.hardware import Hardware, launched_ranks
 from dovf.models.extraction import FeatureExtractor
+from dovf.pipeline.lightning_errors import plain_errors
 from dovf.pipeline.ranks import run_in_child
 from dovf.plan import Plan, Task
 
@@ -46,7 +42,7 @@ class ExtractionJob:
         several = hardware.processes * hardware.num_nodes > 1
         module = FeatureExtractor(self.plan)
         data = ExtractionData(self.plan, self.tasks, hardware.settled_workers)
-        with quiet_lightning():
+        with plain_errors():
             trainer = Trainer(
                 accelerator=hardware.kind,
                 devices=hardware.gpus or hardware.processes,
@@ -66,20 +62,3 @@ class ExtractionJob:
             )
             trainer.predict(module, data, return_predictions=False)
             trainer.strategy.barrier()
-
-
-@contextmanager
-def quiet_lightning() -> Iterator[None]:
-    """Hide Lightning's tips, which are about scripts that dovf's users did not write."""
-    loggers = [logging.getLogger(f"lightning.{part}") for part in ("pytorch", "fabric")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.WARNING)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PossibleUserWarning)
-            warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)

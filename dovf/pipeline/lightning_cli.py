@@ -1,17 +1,11 @@
 """LightningCLI, with dovf's models, data and defaults."""
 
-import re
 import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
-from jsonargparse import ArgumentError
 from lightning import LightningModule, Trainer
-from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import LearningRateMonitor, ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, SaveConfigCallback
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
@@ -19,13 +13,13 @@ from lightning.pytorch.loggers import CSVLogger, WandbLogger
 import dovf.models.c3d
 import dovf.models.tsn  # noqa: F401  (so that both are known by their short names)
 from dovf.callbacks import Results, Throughput
+from dovf.callbacks.results import dashboards
 from dovf.data.training import VideoData
-from dovf.errors import InputError
+from dovf.errors import InputError, unknown
 from dovf.evaluation import dashboard
-from dovf.hardware import Hardware
+from dovf.hardware import Accelerator, Hardware
 from dovf.models.backbone import Backbone
 from dovf.models.classifier import VideoClassifier
-from dovf.pipeline.launching import quiet_lightning
 
 
 class TrainingCLI(LightningCLI):
@@ -46,6 +40,8 @@ class TrainingCLI(LightningCLI):
             | dict.fromkeys(self.subcommands() if run else (), options),
             save_config_callback=SaveConfig,
             save_config_kwargs={"overwrite": True},
+            # The optimiser is a setting of the model, whose network is not built yet.
+            auto_configure_optimizers=False,
             # With it, a checkpoint would name classes to import.
             load_from_checkpoint_support=False,
         )
@@ -64,10 +60,14 @@ class TrainingCLI(LightningCLI):
         )
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        # As LightningCLI's own, without its warning that this program has a command line too.
         self.config = (
             parser.parse_object(args) if isinstance(args, dict) else parser.parse_args(args)
         )
-        # Read first by us, so that a wrong file gets a plain message and nothing is downloaded.
+
+    def _parse_ckpt_path(self) -> None:
+        # LightningCLI would let the checkpoint overrule flags. Only its network is taken here,
+        # which also spares downloading the weights that it started from.
         path = self.config.get(f"{self.config.get('subcommand')}.ckpt_path")
         self._resumed = None if path in (None, "last", "best", "hpc") else Backbone.read(Path(path))
 
@@ -96,6 +96,8 @@ class TrainingCLI(LightningCLI):
         bar = (
             sys.stdout.isatty() if given.enable_progress_bar is None else given.enable_progress_bar
         )
+        if given.accelerator not in get_args(Accelerator):
+            raise unknown("accelerator", str(given.accelerator), get_args(Accelerator))
         precision = given.precision or Hardware(given.accelerator).settled_precision
         settled = {"logger": loggers or False, "callbacks": callbacks, "precision": precision}
         return super().instantiate_trainer(**settled, enable_progress_bar=bar, **kwargs)
@@ -114,24 +116,13 @@ class SaveConfig(SaveConfigCallback):
     def save_config(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         for logger in trainer.loggers:
             if isinstance(logger, WandbLogger):
-                logger.log_hyperparams(
-                    yaml.safe_load(self.parser.dump(self.config, skip_none=False))
-                )
+                logger.log_hyperparams(yaml.safe_load(self.parser.dump(self.config)))
 
 
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """Faults in a training config as InputErrors of one line."""
-    try:
-        with quiet_lightning(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="lightning.pytorch.cli")
-            yield
-    except (ArgumentError, MisconfigurationException) as error:
-        raise InputError(_one_line(error)) from error
-
-
-def _one_line(error: Exception) -> str:
-    return re.sub(r"\s+", " ", str(error)).strip().rstrip(".") + "."
+def finish_dashboard(trainer: Trainer) -> None:
+    """Lightning leaves a wandb run open, and the next training in this process would join it."""
+    for run in dashboards(trainer):
+        run.finish()
 
 
 def _listed(value: Any) -> list[Any]:

@@ -5,11 +5,10 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from dovf.errors import InputError
 from dovf.extractor import Extractor
-from dovf.hardware import Hardware, Precision, has_bf16
+from dovf.hardware import Accelerator, Hardware, Precision, has_bf16
 from dovf.heads import probabilities
 from dovf.models.compute import Compute
 from dovf.pipeline.classifier import Classifier, FittedStream
@@ -103,7 +102,7 @@ class Predictor:
         write_json(folder / "model.json", description)
 
 
-def load(folder: str | os.PathLike[str], *, accelerator: Any = "auto") -> Predictor:
+def load(folder: str | os.PathLike[str], *, accelerator: Accelerator = "auto") -> Predictor:
     """Open a run's `model` folder, or the run's own. This needs no network.
 
     Args:

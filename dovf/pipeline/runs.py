@@ -84,7 +84,7 @@ class Run:
         results: list[dict[str, Any]] = []
         # Chosen again, so that a drawn split is drawn from the videos that proved readable.
         for split in self.protocol.choose_splits(collection, features):
-            log_doubts(split, collection.classes, features, self.recipe.group)
+            log_doubts(split, collection.classes, features)
             streams = {name: self._stream_for(name, split) for name in self.recipe.streams}
             self._refuse_leaks(streams, features.usable(split))
             own = {name: stream for name, stream in streams.items() if name not in common}

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import shutil
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from dovf.data import Split
 from dovf.models import Network
 from dovf.pipeline.features import Features
 from dovf.pipeline.layering import Tree, with_init_args
-from dovf.pipeline.lightning_cli import TrainingCLI, plain_errors
+from dovf.pipeline.lightning_cli import TrainingCLI, finish_dashboard
+from dovf.pipeline.lightning_errors import plain_errors
 from dovf.pipeline.ranks import run_in_child
 from dovf.pipeline.recipe import Recipe, Stream
 from dovf.store import FeatureStore
@@ -86,8 +86,7 @@ class TrainingJob:
         if cli.trainer.is_global_zero:
             cli.model.backbone.write(self.weights)
             shutil.rmtree(self.checkpoint.parent, ignore_errors=True)
-            if self.config["wandb"]:
-                sys.modules["wandb"].finish()
+        finish_dashboard(cli.trainer)
 
 
 def _completed(config: Tree, recipe: Recipe, store: FeatureStore) -> Tree:

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -75,9 +77,13 @@ class FeatureStore:
         return channel
 
     def videos(self, channel: str) -> list[VideoFile]:
-        """The files that a channel has features of, by name."""
-        stored = self.channel(channel).digests()
-        return sorted((v for v in self.index if v.digest in stored), key=lambda v: (v.name, v.path))
+        """The files that a channel has features of, by name. A moved file counts once."""
+        stored, copies = self.channel(channel).digests(), defaultdict(list)
+        for video in sorted(self.index, key=lambda video: video.path):
+            if video.digest in stored:
+                copies[video.digest].append(video)
+        places = ([v for v in same if v.path.exists()] or same[:1] for same in copies.values())
+        return sorted(chain.from_iterable(places), key=lambda video: (video.name, video.path))
 
     def read(self, channel: str, video: str | os.PathLike[str]) -> Bag:
         """The bag of a video file, or of any copy of it."""

@@ -14,27 +14,39 @@ def checked_packets(path: Path, container: InputContainer) -> Iterator[av.Packet
 
     FFmpeg plays what there is of such a file without complaint.
     """
-    end = 0.0
+    start, end, partial = float("inf"), 0.0, False
     for packet in container.demux():
         if not packet.size:
             continue
         if packet.pts is not None and packet.time_base:
+            start = min(start, float(packet.pts * packet.time_base))
             end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        partial = packet.is_corrupt
         yield packet
-    if _ends_early(path, container, end):
+    formats = set(container.format.name.split(","))
+    missing = (container.duration or 0) / av.time_base - end
+    if (
+        # A broadcast recording stops in mid-packet as a matter of course.
+        (partial and "mpegts" not in formats)
+        or (formats & {"matroska", "flv"} and missing > 0.1 + 0.1 * (end - start))
+        or ("mp4" in formats and _index_overruns(path, container))
+        or ("avi" in formats and _avi_is_unfinished(path, container))
+    ):
         raise VideoError(path, "the file is cut off")
 
 
-def _ends_early(path: Path, container: InputContainer, last_second: float) -> bool:
-    size, formats = path.stat().st_size, container.format.name.split(",")
-    if "avi" in formats:
-        with path.open("rb") as file:
-            stated = int.from_bytes(file.read(8)[4:], "little")
-        # A writer that cannot seek leaves the size at its largest value.
-        return size < stated < 0xFFFFFFFF
-    if "mp4" in formats:
-        index = container.streams.video[0].index_entries
-        return len(index) > 0 and index[-1].pos + index[-1].size > size
-    if container.duration and not {"matroska", "flv"}.isdisjoint(formats):
-        return last_second < 0.9 * container.duration / av.time_base - 0.1
-    return False
+def _index_overruns(path: Path, container: InputContainer) -> bool:
+    index = container.streams.video[0].index_entries
+    return len(index) > 0 and index[-1].pos + index[-1].size > path.stat().st_size
+
+
+def _avi_is_unfinished(path: Path, container: InputContainer) -> bool:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        stated = int.from_bytes(file.read(8)[4:], "little")
+        file.seek(max(0, size - min(max(size // 10, 4096), 2**20)))
+        tail = file.read()
+    # A download that stopped leaves zeros where the rest was to go. Only raw black looks the same.
+    blank = not tail.strip(b"\0") and container.streams.video[0].codec_context.name != "rawvideo"
+    # A writer that cannot seek leaves the size at its largest value.
+    return blank or size < stated < 0xFFFFFFFF

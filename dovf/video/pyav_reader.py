@@ -28,6 +28,7 @@ class PyAVVideo(Video):
         with self._open() as (container, stream):
             self.stated_fps = float(stream.guessed_rate or 25)
             self._tick = float(stream.time_base or 0)
+            self._may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
             pixel_aspect = float(stream.sample_aspect_ratio or 1)
             stamps = [
                 packet.pts if packet.pts is not None else packet.dts
@@ -80,11 +81,16 @@ class PyAVVideo(Video):
             yield from container.decode(stream)
 
     def _seconds(self, stamps: list[int | None]) -> np.ndarray:
+        steady = np.arange(len(stamps)) / self.stated_fps
         if None in stamps or len(set(stamps)) < len(stamps) / 2:
-            return np.arange(len(stamps)) / self.stated_fps
+            return steady
+        ticks = np.array(stamps)
+        steps = np.diff(ticks) * self._tick
+        # Where MPEG streams were joined, the clock jumps but the picture goes on.
+        if self._may_jump and ((steps < -1) | (steps > 10)).any():
+            return steady
         # Many AVI files hand their timestamps to the wrong frames. The frames' order is right.
-        ticks = np.sort(np.array(stamps))
-        return (ticks - ticks[0]) * self._tick
+        return (np.sort(ticks) - ticks.min()) * self._tick
 
 
 class Display:

@@ -44,14 +44,14 @@ class Video(ABC):
 
     @property
     def fps(self) -> float:
-        """The mean frame rate."""
-        span = float(self.times[-1])
-        return (len(self) - 1) / span if span > 0 else self.stated_fps
+        """The usual frame rate, which a pause does not change."""
+        step = float(np.median(np.diff(self.times))) if len(self) > 1 else 0
+        return 1 / step if step > 0 else self.stated_fps
 
     @property
     def duration(self) -> float:
         """Seconds until the last frame ends."""
-        return len(self) / self.fps
+        return float(self.times[-1]) + 1 / self.fps
 
     @abstractmethod
     def frames(self, indices: Sequence[int]) -> Iterator[Frame]:

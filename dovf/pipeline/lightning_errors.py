@@ -1,0 +1,69 @@
+"""Lightning's and jsonargparse's complaints, as one sentence."""
+
+import inspect
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jsonargparse import ArgumentError
+from lightning import Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
+
+from dovf.data.training import VideoData
+from dovf.errors import InputError, unknown
+from dovf.models import C3D, TSN
+
+UNKNOWN_KEY = re.compile(r"(?:[Oo]ption '|unrecognized arguments: --)([\w.]+)")
+
+
+@contextmanager
+def quiet_lightning() -> Iterator[None]:
+    """Hide Lightning's tips, which are about scripts that dovf's users did not write."""
+    loggers = [logging.getLogger(f"lightning.{part}") for part in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", PossibleUserWarning)
+            warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
+            warnings.filterwarnings("ignore", module="lightning.pytorch.cli")
+            warnings.filterwarnings("ignore", "Checkpoint directory .* is not empty")
+            warnings.filterwarnings("ignore", "The dirpath has changed")
+            yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Run Lightning quietly, and raise faults in its config as InputErrors."""
+    try:
+        with quiet_lightning():
+            yield
+    except (ArgumentError, MisconfigurationException) as error:
+        raise _condensed(str(error)) from error
+    except ValueError as error:
+        # jsonargparse wraps what a constructor raises.
+        if isinstance(error.__cause__, InputError):
+            raise error.__cause__ from None
+        raise
+
+
+def _condensed(message: str) -> InputError:
+    if misspelt := UNKNOWN_KEY.search(message):
+        classes = (TSN, C3D, VideoData, Trainer)
+        known = {name for cls in classes for name in inspect.signature(cls).parameters}
+        name = misspelt[1].rpartition(".")[2]
+        if name not in known:
+            return unknown("setting", name, sorted(known))
+        return InputError(f"The setting {misspelt[1]} does not belong there.")
+    keys = ".".join(re.findall(r'Parser key "(.*?)"', message))
+    noise = r"Parser key|Does not validate|Subtypes:|Errors:|Given value type|Problem with|NoneType"
+    lines = [line.strip(" -.") for line in message.splitlines() if not re.search(noise, line)]
+    sentence = "; ".join(line for line in dict.fromkeys(lines) if line and len(line) < 300)
+    return InputError(f"{keys}: {sentence}." if keys else f"{sentence or message}.")
