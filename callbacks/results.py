@@ -31,7 +31,7 @@ class Results(Callback):
         """Returns the log folder, on the one rank that writes to it."""
         # Every rank must ask, as the answer is broadcast.
         folder = trainer.log_dir
-        if not trainer.is_global_zero or trainer.fast_dev_run or not folder:
+        if not trainer.is_global_zero or getattr(trainer, "fast_dev_run", False) or not folder:
             return None
         if pl_module.scores:
             write_scores(Path(folder, "scores.npz"), pl_module.scores)

@@ -41,7 +41,7 @@ def compute_fields(
     device: torch.device | None = None,
 ) -> dict[int, np.ndarray]:
     """uint8 (H, W, 2) by number, for ascending `fields`. A lone frame gives a still field."""
-    computed = {}
+    computed: dict[int, np.ndarray] = {}
     for _, pairs in groupby(enumerate(fields), key=lambda pair: pair[1] - pair[0]):
         run = [field for _, field in pairs]
         frames = np.stack([*(grey[field] for field in run), grey.get(run[-1] + 1, grey[run[-1]])])
@@ -64,7 +64,7 @@ class FlowCache:
 
     def read(self, path: Path, fields: Iterable[int]) -> dict[int, np.ndarray]:
         """Those of `fields` that are cached."""
-        found = {}
+        found: dict[int, np.ndarray] = {}
         for file, numbers in self._files(path, fields):
             images = read_entry(file) or {}
             found |= {n: _decode(images[str(n)]) for n in numbers if str(n) in images}

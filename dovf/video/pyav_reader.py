@@ -28,7 +28,7 @@ class PyAVVideo(Video):
         with self._open() as (container, stream):
             self.stated_fps = float(stream.guessed_rate or 25)
             self._tick = float(stream.time_base or 0)
-            self._may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
+            self._may_jump = container.format.name in ("mpegts", "mpeg")
             pixel_aspect = float(stream.sample_aspect_ratio or 1)
             stamps = [
                 packet.pts if packet.pts is not None else packet.dts
