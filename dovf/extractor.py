@@ -61,6 +61,10 @@ class Extractor(ABC):
         """Everything that decides an output's values, and nothing else. The store keys by it."""
         return describe(self)
 
+    def with_outputs(self, outputs: list[str]) -> "Extractor":
+        """The same, but for its outputs. Needed only where `identity` leaves them out."""
+        return self
+
     def most_rows(self) -> int | None:
         """The most rows that a video can give, if that is known beforehand."""
         return None

@@ -2,7 +2,8 @@
 
 from dovf.heads.base import Head
 from dovf.heads.calibration import fit_temperature, probabilities
+from dovf.heads.direct import Direct
 from dovf.heads.kernels import chi2_kernel
 from dovf.heads.svm import SVM
 
-__all__ = ["SVM", "Head", "chi2_kernel", "fit_temperature", "probabilities"]
+__all__ = ["SVM", "Direct", "Head", "chi2_kernel", "fit_temperature", "probabilities"]

@@ -86,6 +86,9 @@ class Network(Extractor):
         identity["init_args"] |= loaded
         return identity
 
+    def with_outputs(self, outputs: list[str]) -> "Network":
+        return self.with_backbone(self.loaded, layers=outputs)
+
     def most_rows(self) -> int | None:
         return Amount.parse(self.samples).count
 

@@ -1,6 +1,6 @@
 """The motion stream's local features."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -74,6 +74,9 @@ class MotionHistograms(Extractor):
         identity = super().identity()
         del identity["init_args"]["descriptors"]
         return identity
+
+    def with_outputs(self, outputs: list[Any]) -> "MotionHistograms":
+        return replace(self, descriptors=outputs)
 
     def most_rows(self) -> int | None:
         return Amount.parse(self.limit).count

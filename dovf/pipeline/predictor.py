@@ -58,8 +58,8 @@ class Predictor:
     def predict(self, path: str | os.PathLike[str]) -> Prediction:
         """Classify one video, or raise a VideoError that says why it cannot be read."""
         bags = self._compute.video(Path(path), self.reader, self.hardware.device)
-        streams = self.classifier.stream_scores(lambda stream, output: [bags[stream, output]])
-        margins = self.classifier.fuse(streams)[0]
+        vectors = self.classifier.vectors(lambda stream, output: [bags[stream, output]])
+        margins = self.classifier.fuse(self.classifier.stream_scores(vectors))[0]
         chances = probabilities(margins, self.classifier.temperature)
         order = (-margins).argsort(kind="stable")
         scores = {self.classes[i]: float(chances[i]) for i in order}
@@ -82,6 +82,8 @@ class Predictor:
                 "encoders": {output: pack(e, arrays) for output, e in stream.encoders.items()},
                 "head": pack(stream.head, arrays),
                 "weight": stream.weight,
+                "join": stream.join,
+                "pca": pack(stream.pca, arrays),
             }
             for name, stream in classifier.streams.items()
         }
@@ -136,7 +138,8 @@ def _read(folder: Path, hardware: Hardware) -> Predictor:
         extractors[name] = unpack(stream["extractor"], arrays)
         extractors[name].load_weights(_weights_file(folder, name))
         encoders = {output: unpack(e, arrays) for output, e in stream["encoders"].items()}
-        streams[name] = FittedStream(encoders, unpack(stream["head"], arrays), stream["weight"])
+        head, pca = unpack(stream["head"], arrays), unpack(stream["pca"], arrays)
+        streams[name] = FittedStream(encoders, head, stream["weight"], stream["join"], pca)
     classifier = Classifier(saved["classes"], streams, saved["temperature"], saved["calibrated"])
     facts = {key: saved[key] for key in ("reader", "precision", "clip_seconds")}
     return Predictor(extractors, classifier, hardware=hardware, **facts)

@@ -10,7 +10,7 @@ import yaml
 from dovf.components import describe, settings_of
 from dovf.data.protocol import Protocol
 from dovf.encoders import Encoder
-from dovf.errors import InputError
+from dovf.errors import InputError, require_positive, unknown
 from dovf.evaluation.dashboard import Mode
 from dovf.extractor import Extractor
 from dovf.hardware import Hardware
@@ -29,9 +29,11 @@ class Stream:
         extractor: Makes local features: `Network` or `MotionHistograms`.
         encoder: Aggregates each of the extractor's outputs; the results are joined. `Mean`,
             `Max`, `MeanStd`, `BagOfWords`, `VLAD` or `FisherVector`.
-        head: Scores the joined vector: `SVM`.
+        head: Scores the joined vector: `SVM`, or `Direct` if it holds the scores already.
         weight: The stream's say in the fused scores.
         training: A config of `dovf fit` that makes the `Network`'s weights, for each split.
+        join: Other streams whose vectors are appended to this one's, each at unit length.
+        pca: The vector is then reduced to at most so many dimensions.
     """
 
     extractor: Extractor
@@ -39,8 +41,11 @@ class Stream:
     head: Head
     weight: float = 1.0
     training: dict[str, Any] | None = None
+    join: list[str] = field(default_factory=list)
+    pca: int | None = None
 
     def __post_init__(self) -> None:
+        require_positive(pca=self.pca)
         outputs = self.extractor.outputs
         if not outputs or len(set(outputs)) < len(outputs):
             raise InputError(f"The extractor needs distinct outputs, at least one, not {outputs}.")
@@ -49,7 +54,8 @@ class Stream:
 
     def to_config(self) -> dict[str, Any]:
         config: dict[str, Any] = {key: describe(getattr(self, key)) for key in COMPONENTS}
-        config |= {"weight": self.weight, "training": with_init_args(self.training)}
+        config |= {"weight": self.weight, "join": self.join, "pca": self.pca}
+        config["training"] = with_init_args(self.training)
         settings = config["extractor"]["init_args"]
         if (
             (weights := settings.get("weights"))
@@ -70,12 +76,8 @@ class Stream:
 
     def extractor_with_logits(self, classes: list[str]) -> Extractor:
         """The extractor, which also gives such a network's own scores, in the same pass."""
-        network = self.extractor
-        if not (isinstance(network, Network) and self.scores_classes(classes)):
-            return network
-        return network.with_backbone(
-            network.loaded, layers=[*dict.fromkeys([*network.layers, "logits"])]
-        )
+        outputs = [*self.extractor.outputs, *["logits"] * self.scores_classes(classes)]
+        return self.extractor.with_outputs(list(dict.fromkeys(outputs)))
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,8 @@ class Recipe:
                 raise InputError(
                     f"A stream cannot be named '{name}'; use letters, digits, - and _."
                 )
+            for other in set(self.streams[name].join) - (set(self.streams) - {name}):
+                raise unknown("stream to join", other, set(self.streams) - {name})
         check_weights([stream.weight for stream in self.streams.values()])
         if self.folds < 2:
             raise InputError(f"folds must be 2 or more, not {self.folds}.")

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 from dovf.data import Clip, Split
@@ -19,8 +20,8 @@ from dovf.errors import InputError
 from dovf.evaluation import dashboard
 from dovf.evaluation.metrics import mean_over_splits
 from dovf.evaluation.report import write_report
-from dovf.evaluation.score_files import read_scores
 from dovf.hardware import launched_ranks
+from dovf.heads.fusion import Scores
 from dovf.models import Network
 from dovf.pipeline import run_folder
 from dovf.pipeline.building import blaming, build_recipe
@@ -58,40 +59,60 @@ def run(
     with run_folder.staged(out, overwrite) as folder:
         wandb_options = dashboard.run_options(recipe.wandb) if recipe.wandb else None
         job = Run(recipe)
+        job.check()
         metrics = job.execute(folder)
         (folder / "config.yaml").write_text(recipe.to_yaml(), "utf-8")
         write_json(folder / "metrics.json", metrics)
         write_report(folder / "report.html", metrics, recipe.to_yaml())
     if wandb_options:
-        _publish(out, job, metrics, wandb_options)
+        publish(out, job, metrics, wandb_options)
     return metrics
 
 
 class Run:
+    """A recipe on its data.
+
+    Attributes:
+        fused: After `execute`, the fused scores of each split's test videos.
+        vectors: And what the heads saw of the first split's, a row each.
+    """
+
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.protocol = recipe, recipe.protocol
         self.collection = self.protocol.collection()
         self.clips = self.protocol.labelled_clips(self.collection)
         self.features = Features(self.clips, recipe)
         self.seconds: dict[str, float] = defaultdict(float)
+        self.fused: dict[str, Scores] = {}
+        self.vectors: np.ndarray | None = None
 
-    def execute(self, folder: Path) -> dict[str, Any]:
+    def splits(self) -> list[Split]:
+        """A drawn split is drawn from the videos that are not known, by now, to be unreadable."""
+        return self.protocol.choose_splits(self.collection, self.features)
+
+    def check(self) -> None:
+        """Refuse now what would otherwise fail after the slow stages."""
+        for split in self.splits():
+            self._check(self.features.usable(split))
+
+    def execute(self, folder: Path, *, save_model: bool = True) -> dict[str, Any]:
+        """Write the scores and the model into `folder`, and return the metrics."""
         collection, features = self.collection, self.features
-        for split in self.protocol.choose_splits(collection, features):
-            self._check(features.usable(split))
         common = {name: s for name, s in self.recipe.streams.items() if not s.varies_by_split}
         self._extract(common, self.clips)
         results: list[dict[str, Any]] = []
-        # Chosen again, so that a drawn split is drawn from the videos that proved readable.
-        for split in self.protocol.choose_splits(collection, features):
+        for split in self.splits():
             log_doubts(split, collection.classes, features)
-            streams = {name: self._stream_for(name, split) for name in self.recipe.streams}
+            streams = {name: self.stream_for(name, split) for name in self.recipe.streams}
             self._refuse_leaks(streams, features.usable(split))
             own = {name: stream for name, stream in streams.items() if name not in common}
             self._extract(own, self.clips if self.recipe.refit and not results else split.clips)
             with self._timed("fitting"):
                 job = SplitRun(split, streams, collection.classes, features)
-                results.append(job.execute(folder, save_model=not results))
+                result = job.execute(folder, save_model=save_model and not results)
+            self.fused[split.name] = result.fused
+            self.vectors = self.vectors if results else result.vectors
+            results.append(result.metrics)
         listed = [c for split in collection.splits for c in split.clips] or self.clips
         return {
             "format": run_folder.FORMAT,
@@ -109,7 +130,6 @@ class Run:
         }
 
     def _check(self, split: Split) -> None:
-        """Refuse now what would otherwise fail after the slow stages."""
         for name, stream in self.recipe.streams.items():
             if rows := stream.extractor.most_rows():
                 with blaming(f"streams.{name}.encoder"):
@@ -120,7 +140,7 @@ class Run:
                 with blaming(f"streams.{name}.training"):
                     check_training(stream, self.collection.classes)
             else:
-                self._refuse_leaks({name: self._stream_for(name, split)}, split)
+                self._refuse_leaks({name: self.stream_for(name, split)}, split)
 
     def _refuse_leaks(self, streams: Mapping[str, Stream], split: Split) -> None:
         scored = [self.features.files[clip] for clip in split.val + split.test]
@@ -129,7 +149,7 @@ class Run:
                 f"In {split.name}, the network of {name}", stream.extractor.has_seen, scored
             )
 
-    def _stream_for(self, name: str, split: Split) -> Stream:
+    def stream_for(self, name: str, split: Split) -> Stream:
         stream, features = self.recipe.streams[name], self.features
         if not stream.training:
             return replace(stream, extractor=stream.extractor.for_split(split.number))
@@ -158,14 +178,14 @@ class Run:
         self.seconds[stage] += time.perf_counter() - started
 
 
-def _publish(out: Path, job: Run, metrics: dict[str, Any], options: dict[str, Any]) -> None:
-    """Send a finished run to Weights & Biases."""
+def publish(out: Path, job: Run, metrics: dict[str, Any], options: dict[str, Any]) -> None:
+    """Send a finished run to Weights & Biases. `options` are keywords of `wandb.init`."""
     import wandb
 
     config, paths = yaml.safe_load(job.recipe.to_yaml()), {c.name: c.path for c in job.clips}
-    with wandb.init(dir=out, name=out.absolute().name, config=config, **options) as run:
+    with wandb.init(**{"dir": out, "name": out.absolute().name, "config": config} | options) as run:
         run.log({k: v for k, v in metrics.items() if not isinstance(v, list | str | None)})
-        for name in (split["name"] for split in metrics["splits"]):
-            scores = read_scores(out / "scores" / f"{name}-fused.npz")
+        for name, scores in job.fused.items():
             dashboard.log_scores(run, name, scores, [paths[video] for video in scores.names])
-        dashboard.log_model(run, out / "model")
+        if (out / "model").exists():
+            dashboard.log_model(run, out / "model")

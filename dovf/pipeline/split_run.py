@@ -15,6 +15,7 @@ from dovf.evaluation.metrics import measure, measure_streams
 from dovf.evaluation.score_files import write_scores
 from dovf.heads.base import Folds
 from dovf.heads.fusion import Scores, weighted_sum
+from dovf.normalise import unit_norm
 from dovf.pipeline.classifier import BagSource, Classifier, fit_classifier
 from dovf.pipeline.features import Features
 from dovf.pipeline.predictor import Predictor
@@ -23,6 +24,15 @@ from dovf.pipeline.recipe import Stream
 log = logging.getLogger(__name__)
 
 CALIBRATION_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class SplitResult:
+    """`vectors` has a row for each video of `fused`: what the heads saw of it, side by side."""
+
+    metrics: dict[str, Any]
+    fused: Scores
+    vectors: np.ndarray
 
 
 @dataclass
@@ -34,16 +44,17 @@ class SplitRun:
     classes: list[str]
     features: Features
 
-    def execute(self, folder: Path, *, save_model: bool) -> dict[str, Any]:
-        """Write the scores, and perhaps the model, into `folder`. Return the metrics."""
+    def execute(self, folder: Path, *, save_model: bool) -> SplitResult:
+        """Write the scores, and perhaps the model, into `folder`."""
         files, refit = self.features.files, self.features.recipe.refit
         split = self.features.usable(self.listed)
         log.info(
             "%s: %d training and %d test videos", split.name, len(split.train), len(split.test)
         )
         classifier = self._fit(split.train, calibrate=save_model and not refit)
+        vectors = classifier.vectors(self._bags(split.test))
         streams, fused = self._scores(
-            classifier.stream_scores(self._bags(split.test)), classifier.classes, split.test
+            classifier.stream_scores(vectors), classifier.classes, split.test
         )
         for name, scores in (streams | {"fused": fused}).items():
             write_scores(folder / "scores" / f"{split.name}-{name}.npz", scores)
@@ -61,16 +72,16 @@ class SplitRun:
                 "Not training on copies of test videos: %s", some(result["training_copies"])
             )
         if split.val:
-            _, val = self._scores(
-                classifier.stream_scores(self._bags(split.val)), classifier.classes, split.val
-            )
+            raw = classifier.stream_scores(classifier.vectors(self._bags(split.val)))
+            _, val = self._scores(raw, classifier.classes, split.val)
             result |= {"n_val": len(split.val), "val_accuracy": measure(val)["accuracy"]}
         if save_model:
             clips = list(files) if refit else split.train
             self._save(
                 self._fit(clips, calibrate=True) if refit else classifier, clips, folder / "model"
             )
-        return result
+        weighted = [unit_norm(vectors[name]) * s.weight**0.5 for name, s in self.streams.items()]
+        return SplitResult(result, fused, np.hstack(weighted))
 
     def _bags(self, clips: Sequence[Clip]) -> BagSource:
         return lambda stream, output: self.features.bags(f"{stream}/{output}", clips)
