@@ -6,6 +6,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 from dovf.cli import main
+from dovf.models import TSN
 from tests.videos import write_classes
 
 settings.register_profile(
@@ -58,3 +59,24 @@ def cli(capsys):
         return captured
 
     return run
+
+
+@pytest.fixture
+def epochs(monkeypatch):
+    """The number of each TSN epoch that is begun. One put in `stops` is interrupted, once."""
+
+    class Epochs(list):
+        pass
+
+    begun, real = Epochs(), TSN.on_train_epoch_start
+    begun.stops = set()
+
+    def begin(model):
+        if model.current_epoch in begun.stops:
+            begun.stops.clear()
+            raise TimeoutError
+        begun.append(model.current_epoch)
+        real(model)
+
+    monkeypatch.setattr(TSN, "on_train_epoch_start", begin)
+    return begun

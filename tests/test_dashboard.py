@@ -12,6 +12,7 @@ import pytest
 import dovf
 from dovf.video import read_frames
 from tests.conftest import TINY, TINY_TSN
+from tests.test_trained_streams import RECIPE
 
 wandb = pytest.importorskip("wandb")
 
@@ -132,3 +133,14 @@ def test_online_without_a_key_stops_before_any_work(clips, tmp_path, store):
     assert result.returncode == 2
     assert "wandb login" in result.stderr
     assert not store.exists()
+
+
+def test_three_cells_on_two_ranks_make_three_runs(clips, tmp_path):
+    grid = {"grid": {"all_streams.encoder": ["Mean", "Max", "MeanStd"]}, "trainer.devices": 2}
+    dovf.ablate(clips, out=tmp_path / "pools", config=[RECIPE, grid], wandb="offline")
+    runs = [
+        next(record.run for record in records(file) if record.HasField("run"))
+        for file in tmp_path.glob("**/offline-run-*/*.wandb")
+    ]
+    assert sorted(run.display_name for run in runs) == ["Max", "Mean", "MeanStd"]
+    assert {run.run_group for run in runs} == {"pools"}

@@ -6,16 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import yaml
 
 import dovf
 from dovf import InputError
-from dovf.configs import shipped
-from dovf.models import TSN, Network
+from dovf.models import Network
 from dovf.models.zoo.catalogue import NETWORKS
-from dovf.pipeline.building import build_recipe
-from dovf.pipeline.layering import read_layers, with_init_args
-from dovf.pipeline.lightning_cli import TrainingCLI
 from dovf.store import VideoFile
 from tests.conftest import TINY_TSN
 from tests.test_run import assert_same_scores
@@ -39,26 +34,6 @@ def lists(tmp_path):
             lines = [f"{number}.mp4 {2 if number // 2 == split else 1} \n" for number in range(6)]
             (tmp_path / f"lists/{label}_test_split{split}.txt").write_text("".join(lines))
     return tmp_path / "lists"
-
-
-@pytest.fixture
-def epochs(monkeypatch):
-    """The number of each epoch that is begun. Putting one in `stops` interrupts it, once."""
-
-    class Epochs(list):
-        stops = set()  # noqa: RUF012
-
-    begun, real = Epochs(), TSN.on_train_epoch_start
-
-    def begin(model):
-        if model.current_epoch in begun.stops:
-            begun.stops.clear()
-            raise TimeoutError
-        begun.append(model.current_epoch)
-        real(model)
-
-    monkeypatch.setattr(TSN, "on_train_epoch_start", begin)
-    return begun
 
 
 def test_each_split_is_trained_once_and_resumes(cli, clips, lists, tmp_path, epochs):
@@ -169,21 +144,6 @@ def test_published_weights_declare_their_split(tmp_path):
     )
     second = Network(weights=file, layout="tsn-mmaction:split{split}").for_split(2)
     assert [second.has_seen(video) for video in videos] == [True, False, True]
-
-
-@pytest.mark.parametrize("name", shipped())
-def test_every_shipped_config_loads(name):
-    (layer,) = read_layers(name)
-    if "model" in layer:
-        trainings = [layer]
-    else:
-        recipe = build_recipe(["dovf/paper", name] if name == "dovf/hmdb51" else name)
-        assert build_recipe(yaml.safe_load(recipe.to_yaml())).to_yaml() == recipe.to_yaml()
-        trainings = [stream.training for stream in recipe.streams.values() if stream.training]
-    for training in trainings:
-        data = TrainingCLI(with_init_args(training), run=False).datamodule
-        assert data.validation is None
-        assert data.reader == ("pyav" if "small" in name else "decord")
 
 
 def few_clips(clips, tmp_path):

@@ -1,4 +1,5 @@
-# To lay over dovf/paper: TSN's HMDB51 schedules.
+# DOVF as published, with TSN's HMDB51 schedules.
+base: dovf/paper
 streams:
   rgb:
     training: tsn/hmdb51-rgb

@@ -1,4 +1,4 @@
-# DOVF as published, with TSN's UCF101 schedules. For HMDB51, add --config dovf/hmdb51.
+# DOVF as published, with TSN's UCF101 schedules. dovf/hmdb51 has those for HMDB51.
 reader: decord
 streams:
   rgb:

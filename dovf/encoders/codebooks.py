@@ -42,6 +42,8 @@ class CodebookEncoder(Encoder):
     seed: int = 0
 
     most_auto_clusters: ClassVar[int] = 64
+    FITTING: ClassVar[tuple[str, ...]] = ("clusters", "pca", "whiten", "sample", "seed")
+    """The settings that shape the codebook."""
 
     def check(self, n_rows: int | None = None, n_columns: int | None = None) -> None:
         super().check()

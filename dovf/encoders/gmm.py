@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from torch import Tensor
 
 from dovf.encoders.kmeans import KMeans
+from dovf.encoders.sharing import shared
 
 BLOCK_ROWS = 4096
 # Smaller posteriors change no sum, and as denormal numbers they slow a CPU down a hundredfold.
@@ -35,6 +36,7 @@ class DiagonalGMM(BaseEstimator):
     regularisation: float = 1e-3
     seed: int = 0
 
+    @shared
     def fit(self, rows: np.ndarray, y: object = None, *, gpus: Sequence[int] = ()) -> Self:
         """Fit rows (N, D), on the CUDA devices `gpus` if any are given."""
         kmeans = KMeans(self.clusters, seed=self.seed).fit(rows, gpus=gpus)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 
+from dovf.encoders.sharing import shared
 from dovf.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ class KMeans(BaseEstimator):
     iterations: int = 15
     seed: int = 0
 
+    @shared
     def fit(self, rows: np.ndarray, y: object = None, *, gpus: Sequence[int] = ()) -> Self:
         """Cluster rows (N, D), on the CUDA devices `gpus` if any are given."""
         import faiss

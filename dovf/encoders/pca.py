@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from dovf.encoders.sharing import shared
 from dovf.errors import InputError
 
 
@@ -21,6 +22,7 @@ class PCA(TransformerMixin, BaseEstimator):
     dimensions: int = 64
     whiten: bool = False
 
+    @shared
     def fit(self, rows: np.ndarray, y: object = None) -> Self:
         from sklearn import decomposition
 

@@ -2,12 +2,11 @@
 
 import inspect
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import reduce
 from pkgutil import resolve_name
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-import yaml
 from jsonargparse import ArgumentError, ArgumentParser
 
 import dovf.models
@@ -18,7 +17,7 @@ from dovf.errors import InputError, unknown
 from dovf.extractor import Extractor
 from dovf.hardware import Hardware
 from dovf.heads import Head
-from dovf.pipeline.layering import Config, Tree, laid_over, nested, read_layers
+from dovf.pipeline.layering import Config, Tree, laid_over, nested, parsed, read_layers, section
 from dovf.pipeline.recipe import Recipe, Stream
 
 T = TypeVar("T")
@@ -30,19 +29,27 @@ STREAM_DEFAULTS = {"encoder": {"class_path": "Mean"}, "head": {"class_path": "SV
 def build_recipe(config: Config = None, settings: Mapping[str, Any] | None = None) -> Recipe:
     """Lay `config`, then `settings`, over the default recipe.
 
-    A first config that names an extractor is a recipe of its own, and has nothing beneath it.
+    A first config that names an extractor is a recipe of its own, and has nothing beneath it. A
+    config may name another `base` than the default, for when no recipe comes before it.
     """
-    layers = read_layers(config)
-    if not layers or not _defined_streams(layers[0]):
-        layers = read_layers("default") + layers
-    layers.append(nested(settings or {}))
-    tree = reduce(laid_over, layers)
+    layers = [*read_layers(config), nested(settings or {})]
+    bases = [layer.pop("base", None) for layer in layers]
+    # A setting never makes a recipe of its own.
+    if len(layers) == 1 or bases[0] or not _defined_streams(layers[0]):
+        layers = read_layers(next(filter(None, bases), "default")) + layers
+        if "base" in layers[0]:
+            layers = read_layers(layers[0].pop("base")) + layers
+    tree: Tree = {}
+    for layer in layers:
+        tree = laid_over(tree, _for_each_stream(layer, tree))
+    if "grid" in tree:
+        raise InputError("This config has a grid; it is for dovf ablate.")
     if "model" in tree:
         raise InputError(
             "This config trains a network; it is for dovf fit, or a stream's training."
         )
     _check_keys(Recipe, tree, "")
-    given = _section(tree.pop("streams"), "streams")
+    given = section(tree.pop("streams", None), "streams")
     defined = [name for layer in layers for name in _defined_streams(layer)]
     for name in set(given) - set(defined):
         raise unknown("stream", name, defined)
@@ -55,15 +62,35 @@ def build_recipe(config: Config = None, settings: Mapping[str, Any] | None = Non
     return build(Recipe, tree, "", streams=streams, trainer=trainer)
 
 
+def _for_each_stream(layer: Tree, below: Tree) -> Tree:
+    """Spell `all_streams` and `all_networks` out, for the streams that there are so far."""
+    streams = section(below.get("streams"), "streams")
+    classes = {
+        n: (s.get("extractor") or {}).get("class_path", "")
+        for n, s in streams.items()
+        if isinstance(s, dict)
+    }
+    networks = [name for name, cls in classes.items() if cls.endswith("Network")]
+    spelt: Tree = {}
+    for key, names in [("all_streams", list(classes)), ("all_networks", networks)]:
+        if key in layer:
+            if not names:
+                raise InputError(f"{key} is set, but the recipe has no such stream.")
+            spelt = laid_over(spelt, {"streams": dict.fromkeys(names, layer[key])})
+    return laid_over(
+        spelt, {k: v for k, v in layer.items() if k not in ("all_streams", "all_networks")}
+    )
+
+
 def _defined_streams(layer: Tree) -> list[str]:
     """The streams whose extractor's class a layer names."""
-    streams = _section(layer.get("streams"), "streams").items()
+    streams = section(layer.get("streams"), "streams").items()
     extractors = {name: s.get("extractor") for name, s in streams if isinstance(s, dict)}
     return [name for name, e in extractors.items() if isinstance(e, dict) and "class_path" in e]
 
 
 def _build_stream(settings: Any, where: str) -> Stream:
-    tree = laid_over(STREAM_DEFAULTS, _section(settings, where))
+    tree = laid_over(STREAM_DEFAULTS, section(settings, where))
     _check_keys(Stream, tree, where)
     if "extractor" not in tree:
         raise InputError(f"{where} has no extractor.")
@@ -76,29 +103,22 @@ def _build_stream(settings: Any, where: str) -> Stream:
         training not in (None, "null")
         and getattr(parts["extractor"], "weights", "pretrained") == "pretrained"
     ):
-        parts["training"] = _training_config(_section(training, f"{where}.training"))
+        parts["training"] = _training_config(section(training, f"{where}.training"))
     return build(Stream, tree, where, **parts)
 
 
 def _training_config(settings: Tree) -> Tree:
     """The config that `config` names, with the other settings laid over it."""
+    if "config" not in settings and "class_path" not in (settings.get("model") or {}):
+        raise InputError("Training settings need a base recipe that trains, such as dovf/small.")
     below = read_layers(settings.get("config"))
-    changes = _parsed({key: value for key, value in settings.items() if key != "config"})
+    changes = parsed({key: value for key, value in settings.items() if key != "config"})
     return reduce(laid_over, [*below, changes])
-
-
-def _parsed(value: Any) -> Any:
-    """Free-form settings with the text of flags read as YAML, as there is no type to go by."""
-    if isinstance(value, dict):
-        return {key: _parsed(item) for key, item in value.items()}
-    with suppress(yaml.YAMLError):
-        return yaml.safe_load(value) if isinstance(value, str) else value
-    return value
 
 
 def build_component(base: type[T], settings: Any, where: str) -> T:
     """The subclass of `base` that `class_path` names: one of ours, or an import path."""
-    tree = dict(_section(settings, where))
+    tree = dict(section(settings, where))
     if "class_path" not in tree:
         raise InputError(f"{where} has no class_path.")
     name = str(tree.pop("class_path"))
@@ -116,7 +136,7 @@ def build_component(base: type[T], settings: Any, where: str) -> T:
 
 def build(cls: type[T], settings: Any, where: str, **ready: Any) -> T:
     """`cls(**settings, **ready)`, with each setting converted to the type of its parameter."""
-    tree = _section(settings, where)
+    tree = section(settings, where)
     _check_keys(cls, tree, where)
     hints = get_type_hints(cls.__init__)
     values = {
@@ -137,12 +157,6 @@ def blaming(where: str) -> Iterator[None]:
         raise InputError(f"{where}: {error}" if where else str(error)) from error
 
 
-def _section(settings: Any, where: str) -> Tree:
-    if not isinstance(settings, dict | None):
-        raise InputError(f"{where} must hold settings in the form 'name: value', not {settings!r}.")
-    return settings or {}
-
-
 def _check_keys(cls: type, tree: Tree, where: str) -> None:
     known = inspect.signature(cls).parameters
     for key in tree:
@@ -154,7 +168,7 @@ def _typed(value: Any, hint: Any, where: str) -> Any:
     if get_origin(hint) is list and not isinstance(value, list | tuple) and "[" not in str(value):
         value = [value]
     if isinstance(value, dict):
-        value = _parsed(value)
+        value = parsed(value)
     if value is None and type(None) in get_args(hint):
         return None
     if isinstance(value, str) and hint in (str, str | None) and value != "null":

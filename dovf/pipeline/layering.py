@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,32 @@ Config = Layer | Sequence[Layer] | None
 COMPONENTS = ("extractor", "encoder", "head")
 
 
+def as_layers(config: Config) -> Sequence[Layer]:
+    return [config] if isinstance(config, str | os.PathLike | Mapping) else config or []
+
+
+def read_layer(layer: Layer) -> Tree:
+    """A layer as it is written."""
+    return dict(layer) if isinstance(layer, Mapping) else read_yaml(layer)
+
+
 def read_layers(config: Config) -> list[Tree]:
-    layers = [config] if isinstance(config, str | os.PathLike | Mapping) else config or []
-    return [nested(layer if isinstance(layer, Mapping) else read_yaml(layer)) for layer in layers]
+    return [nested(read_layer(layer)) for layer in as_layers(config)]
+
+
+def parsed(value: Any) -> Any:
+    """Free-form settings with the text of flags read as YAML, as there is no type to go by."""
+    if isinstance(value, dict):
+        return {key: parsed(item) for key, item in value.items()}
+    with suppress(yaml.YAMLError):
+        return yaml.safe_load(value) if isinstance(value, str) else value
+    return value
+
+
+def section(settings: Any, where: str) -> Tree:
+    if not isinstance(settings, dict | None):
+        raise InputError(f"{where} must hold settings in the form 'name: value', not {settings!r}.")
+    return settings or {}
 
 
 def find_config(name: str | os.PathLike[str]) -> Path:

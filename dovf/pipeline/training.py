@@ -3,14 +3,15 @@
 import hashlib
 import logging
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import yaml
 
 from dovf.data import Split
 from dovf.models import Network
+from dovf.models.classifier import VideoClassifier
 from dovf.pipeline.features import Features
 from dovf.pipeline.layering import Tree, with_init_args
 from dovf.pipeline.lightning_cli import TrainingCLI, finish_dashboard
@@ -31,25 +32,30 @@ INCIDENTAL = {
 """Settings that change how training goes, but not what it is meant to learn."""
 
 
+def model_of(config: Tree) -> VideoClassifier:
+    """The LightningModule of a training config, which is checked on the way."""
+    with plain_errors():
+        return TrainingCLI(with_init_args(config | {"wandb": None}), run=False).model
+
+
+def before_training(stream: Stream, classes: list[str]) -> Stream:
+    """The stream with the network that its training starts from."""
+    assert stream.training and isinstance(stream.extractor, Network)
+    backbone = model_of(stream.training).untrained(classes)
+    return replace(stream, extractor=stream.extractor.with_backbone(backbone))
+
+
 def check_training(stream: Stream, classes: list[str]) -> None:
     """Refuse a wrong config, or layers that its network lacks, before anything is trained."""
-    assert stream.training and isinstance(stream.extractor, Network)
-    with plain_errors():
-        model = TrainingCLI(with_init_args(stream.training | {"wandb": None}), run=False).model
-    stream.extractor.with_backbone(model.untrained(classes)).module()
+    before_training(stream, classes).extractor.module()
 
 
 def trained_weights(name: str, split: Split, classes: list[str], features: Features) -> Path:
     """Train the stream `name` on a split's training videos, or carry on, or find it done."""
-    recipe, store = features.recipe, features.store
-    config = _completed(recipe.streams[name].training or {}, recipe, store)
-    videos = sorted((features.files[clip].digest, clip.label) for clip in split.train)
-    identity = _essentials(config) | {"classes": classes, "videos": _digest(repr(videos).encode())}
-    folder = store.open_channel(f"{name}/training-{split.name}", identity).folder
-    job = TrainingJob(config, split, classes, folder)
+    job, recipe = TrainingJob.of(name, split, classes, features), features.recipe
     if not job.weights.exists():
         action = "Resuming" if job.checkpoint.exists() else "Starting"
-        log.info("%s the training of %s on %s, in %s", action, name, split.name, folder)
+        log.info("%s the training of %s on %s, in %s", action, name, split.name, job.folder)
         if recipe.trainer.processes > 1:
             run_in_child(job.run, recipe.trainer.processes)
         else:
@@ -63,6 +69,22 @@ class TrainingJob:
     split: Split
     classes: list[str]
     folder: Path
+
+    @classmethod
+    def of(cls, name: str, split: Split, classes: list[str], features: Features) -> Self:
+        recipe, store = features.recipe, features.store
+        config = _completed(recipe.streams[name].training or {}, recipe, store)
+        videos = sorted((features.files[clip].digest, clip.label) for clip in split.train)
+        identity = _essentials(config) | {
+            "classes": classes,
+            "videos": _digest(repr(videos).encode()),
+        }
+        return cls(
+            config,
+            split,
+            classes,
+            store.open_channel(f"{name}/training-{split.name}", identity).folder,
+        )
 
     @property
     def weights(self) -> Path:

@@ -55,7 +55,12 @@ class FeatureStore:
         self.index = VideoIndex(self.root / "index")
 
     def channels(self) -> list[Channel]:
-        notes = self.root.glob("channels/*/channel.json")
+        """Those that hold anything."""
+        notes = [
+            n
+            for n in self.root.glob("channels/*/channel.json")
+            if any(p != n for p in n.parent.iterdir())
+        ]
         return sorted((Channel(note.parent) for note in notes), key=lambda c: (c.name, c.key))
 
     def channel(self, name: str) -> Channel:

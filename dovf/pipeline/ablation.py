@@ -1,0 +1,235 @@
+"""Running every cell of a grid, with the work that cells have in common done once."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from dovf.encoders.sharing import sharing_fits
+from dovf.errors import InputError
+from dovf.evaluation import dashboard
+from dovf.evaluation.grid import CellResult, GridResults
+from dovf.evaluation.report import Evidence, reduce, write_grid_report, write_plot
+from dovf.evaluation.score_files import read_scores
+from dovf.pipeline.building import build_recipe
+from dovf.pipeline.forecast import Step, forecast
+from dovf.pipeline.grid import Cell, Grid, read_grid
+from dovf.pipeline.layering import Config
+from dovf.pipeline.runs import Run, publish
+from dovf.pipeline.shared_work import Passes, needs
+from dovf.store.atomic import read_note, write_json
+from dovf.store.store import key_of
+
+log = logging.getLogger(__name__)
+
+RESULTS = ("ablation.yaml", "results.csv", "results.md", "results.png", "report.html")
+BENCHMARK_CLASSES = {"UCF101": 101, "HMDB51": 51}
+
+
+def ablate(
+    data: str | os.PathLike[str] | None = None,
+    *,
+    out: str | os.PathLike[str],
+    config: Config,
+    overwrite: bool = False,
+    **settings: Any,
+) -> GridResults:
+    """Run a grid, or what is left of it, and write its tables, plot and report into `out`.
+
+    Args:
+        config: As for `run`; one of the layers has a `grid`.
+        overwrite: Whether to replace the tables of another grid in `out`. Its cells are kept.
+    """
+    grid = read_grid(config, settings | ({"data": data} if data else {}))
+    return Ablation(grid, Path(out).expanduser()).execute(overwrite)
+
+
+class CellRun:
+    """A cell on its data. A fault is kept in `error`, so that the other cells go on."""
+
+    def __init__(self, cell: Cell, out: Path) -> None:
+        assert cell.recipe
+        self.cell, self.error = cell, ""
+        # One wandb run a cell: its trainings, which others may share, start none.
+        self.run = Run(replace(cell.recipe, wandb=None))
+        self.folder = out / "cells"
+        with self.surviving():
+            slug = re.sub(r"\W+", "-", cell.name).strip("-")[:60]
+            self.folder /= f"{slug}-{self._key()[:8]}"
+            if not self.metrics:
+                self.run.check()
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return read_note(self.folder / "metrics.json")
+
+    @property
+    def pending(self) -> bool:
+        return not self.error and not self.metrics
+
+    @contextmanager
+    def surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            known = isinstance(error, InputError)
+            self.error = str(error) if known else f"{type(error).__name__}: {error}"
+            log.error("The cell '%s' failed: %s", self.cell.name, self.error, exc_info=not known)
+
+    def execute(self, wandb_options: dict[str, Any] | None) -> None:
+        metrics = self.run.execute(self.folder, save_model=False)
+        assert self.run.vectors is not None
+        np.save(self.folder / "vectors.npy", reduce(self.run.vectors))
+        self.run.vectors = None
+        (self.folder / "config.yaml").write_text(self.run.recipe.to_yaml(), "utf-8")
+        if wandb_options:
+            config = yaml.safe_load(self.run.recipe.to_yaml()) | {"cell": self.cell.settings}
+            options = wandb_options | {"name": self.cell.name, "config": config}
+            publish(self.folder, self.run, metrics, options)
+        # Last, as it marks the cell as finished.
+        write_json(self.folder / "metrics.json", metrics)
+
+    def evidence(self) -> Evidence:
+        names = [split["name"] for split in self.metrics["splits"]]
+        fused = {name: read_scores(self.folder / "scores" / f"{name}-fused.npz") for name in names}
+        return Evidence(fused, np.load(self.folder / "vectors.npy"), self.run.features.filmstrip)
+
+    def _key(self) -> str:
+        """Changes with the settings, the videos, their labels and lists, and the weights."""
+        run = self.run
+        config = yaml.safe_load(run.recipe.to_yaml())
+        config |= {"trainer": run.recipe.trainer.settled_precision, "store": None}
+        videos = [(c.name, c.label, c.group, file.digest) for c, file in run.features.files.items()]
+        lists = [
+            [[c.name for c in part] for part in (s.train, s.val, s.test)] for s in run.splits()
+        ]
+        weights = [
+            run.stream_for(name, split).extractor.identity()
+            for name, split in needs(run)
+            if not run.recipe.streams[name].training
+        ]
+        return key_of([config, videos, lists, weights])
+
+
+class Ablation:
+    def __init__(self, grid: Grid, out: Path) -> None:
+        self.grid, self.out = grid, out
+        self.cells = {cell.name: CellRun(cell, out) for cell in grid.cells if cell.recipe}
+        self.seconds: dict[str, float] = {}
+
+    @property
+    def pending(self) -> list[CellRun]:
+        return [cell for cell in self.cells.values() if cell.pending]
+
+    def forecast(self) -> list[Step]:
+        return forecast([cell.run for cell in self.pending])
+
+    def execute(self, overwrite: bool) -> GridResults:
+        mode = self.grid.base.wandb
+        options = (
+            dashboard.run_options(mode) | {"group": self.out.absolute().name} if mode else None
+        )
+        self._claim_folder(overwrite)
+        self._do_shared_work()
+        with self._timed("cells"), sharing_fits():
+            for number, cell in enumerate(pending := self.pending, start=1):
+                log.info("Cell %d of %d: %s", number, len(pending), cell.cell.name)
+                with cell.surviving():
+                    cell.execute(options and options | {"dir": self.out})
+                self._write_tables()
+        results = self._write_tables()
+        write_plot(self.out / "results.png", results)
+        finished = [cell for cell in self.cells.values() if cell.metrics]
+        best = max(finished, key=lambda cell: cell.metrics["accuracy"], default=None)
+        shown = best and (self._result(best.cell), best.evidence())
+        write_grid_report(self.out / "report.html", results, self._config(), shown, self.seconds)
+        return results
+
+    def _config(self) -> str:
+        """A config that repeats the ablation."""
+        grid = {"grid": self.grid.axes, "published": vars(self.grid.published)}
+        return self.grid.base.to_yaml() + yaml.safe_dump(grid, sort_keys=False, allow_unicode=True)
+
+    def _claim_folder(self, overwrite: bool) -> None:
+        """The same ablation resumes, on any hardware. Another must ask; other files always stay."""
+        file = self.out / "ablation.yaml"
+        taken = [name for name in RESULTS if (self.out / name).exists()]
+        if taken and not (file.exists() and (self.out / "cells").is_dir()):
+            raise InputError(
+                f"{self.out} holds a {taken[0]} of something else; choose another --out."
+            )
+        if taken and not overwrite:
+            incidental = dict.fromkeys(["trainer", "store", "wandb"])
+            old, new = (yaml.safe_load(text) for text in (file.read_text("utf-8"), self._config()))
+            if old | incidental != new | incidental:
+                raise InputError(
+                    f"{self.out} holds another ablation; choose another --out, "
+                    "or pass --overwrite, which keeps its finished cells."
+                )
+        (self.out / "cells").mkdir(parents=True, exist_ok=True)
+        file.write_text(self._config(), "utf-8")
+
+    def _do_shared_work(self) -> None:
+        passes = Passes()
+        with self._timed("training"):
+            for cell in self.pending:
+                with cell.surviving():
+                    for name, split in needs(run := cell.run):
+                        stream = run.stream_for(name, split)
+                        extractor = stream.extractor_with_logits(run.collection.classes)
+                        passes.of(run, name, split).add(name, extractor)
+                cell.run.seconds.clear()
+        with self._timed("extraction"):
+            for each in passes:
+                try:
+                    each.execute()
+                except (InputError, RuntimeError) as error:
+                    log.warning("Cells will extract by themselves, as together: %s", error)
+
+    def _write_tables(self) -> GridResults:
+        cells = [self._result(cell) for cell in self.grid.cells]
+        results = GridResults(cells, self.grid.published.source, self._comparable())
+        results.write_csv(self.out / "results.csv")
+        (self.out / "results.md").write_text(results.markdown(), "utf-8")
+        return results
+
+    def _result(self, cell: Cell) -> CellResult:
+        figures = self.grid.published.accuracy.get(cell.name, {})
+        published = {dataset: round(percent / 100, 6) for dataset, percent in figures.items()}
+        if (job := self.cells.get(cell.name)) is None:
+            return CellResult(cell.settings, published=published)
+        metrics = job.metrics or None
+        seconds = metrics and round(sum(metrics["seconds"].values()), 2)
+        return CellResult(cell.settings, metrics, job.error or None, seconds or None, published)
+
+    def _comparable(self) -> str | None:
+        """The dataset, if all of it is here and the base recipe and the splits are the paper's."""
+        published, base = self.grid.published, self.grid.base
+        metrics = next((cell.metrics for cell in self.cells.values() if cell.metrics), None)
+        if not metrics or not base.splits or metrics["n_absent"] or metrics["skipped"]:
+            return None
+        if [split["name"] for split in metrics["splits"]] != [
+            f"split{n}" for n in published.splits
+        ]:
+            return None
+        for dataset, name in published.recipes.items():
+            if len(metrics["classes"]) == BENCHMARK_CLASSES.get(dataset):
+                ours, theirs = (
+                    [s.to_config() for s in r.streams.values()] for r in (base, build_recipe(name))
+                )
+                return dataset if ours == theirs else None
+        return None
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[stage] = time.perf_counter() - started
