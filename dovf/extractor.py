@@ -7,14 +7,28 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dovf.bag import Bag
 from dovf.components import describe
 from dovf.video import Reader, Video
 from dovf.video.gathering import Request
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
     from dovf.store import FeatureStore, VideoFile
+
+
+@dataclass(frozen=True)
+class Cells:
+    """What a module returns for an output that has many features for each row of the chunk.
+
+    Args:
+        values: (N, moments, places, D). The moments share a row's frames out evenly.
+        positions: (places, 2) x and y as fractions of the frame.
+    """
+
+    values: "Tensor"
+    positions: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -25,11 +39,30 @@ class Chunk:
         arrays: The input of the extractor's module or, if it has none, the features by output.
         times: Seconds of each row.
         positions: Place of each row, if it has one.
+        frame_times: Seconds of each row's frames, (N, frames), if the module may return `Cells`.
     """
 
     arrays: dict[str, np.ndarray]
     times: np.ndarray
     positions: np.ndarray | None = None
+    frame_times: np.ndarray | None = None
+
+    def bag(self, features: "np.ndarray | Tensor | Cells") -> Bag:
+        """One output's features, with their times and places."""
+        if not isinstance(features, Cells):
+            return Bag(_array(features), self.times, self.positions)
+        assert self.frame_times is not None
+        n_rows, n_moments, n_places, length = features.values.shape
+        shares = np.array_split(self.frame_times, n_moments, axis=1)
+        return Bag(
+            _array(features.values).reshape(-1, length),
+            np.stack([share.mean(1) for share in shares], axis=1).repeat(n_places),
+            np.tile(features.positions, (n_rows * n_moments, 1)),
+        )
+
+
+def _array(values: "np.ndarray | Tensor") -> np.ndarray:
+    return values if isinstance(values, np.ndarray) else values.float().cpu().numpy()
 
 
 class Extractor(ABC):

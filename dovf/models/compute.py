@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -27,13 +26,12 @@ class Compute(nn.Module):
 
     @torch.inference_mode()
     def forward(self, name: str, chunk: Chunk, device: torch.device) -> dict[str, Bag]:
-        values: dict[str, np.ndarray] = chunk.arrays
+        outputs = chunk.arrays
         if name in self.by_name:
-            inputs = {key: torch.from_numpy(array).to(device) for key, array in values.items()}
+            inputs = {key: torch.from_numpy(array).to(device) for key, array in outputs.items()}
             with autocast(device, self.precision):
                 outputs = self.by_name[name](**inputs)
-            values = {output: rows.float().cpu().numpy() for output, rows in outputs.items()}
-        return {output: Bag(rows, chunk.times, chunk.positions) for output, rows in values.items()}
+        return {output: chunk.bag(features) for output, features in outputs.items()}
 
     def video(self, path: Path, reader: Reader, device: torch.device) -> dict[tuple[str, str], Bag]:
         """A whole video's bags, by extractor and output, made in this process."""
