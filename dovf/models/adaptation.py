@@ -7,35 +7,42 @@ from torch import nn
 
 from dovf.inputs import Input
 from dovf.models.backbone import Backbone
-from dovf.models.creation import create
+from dovf.models.consensus import Consensus
 from dovf.models.pixels import Pixels
 
 
 def adapt(
-    start: Backbone, spec: Input, classes: list[str], dropout: float, head_std: float
+    start: Backbone,
+    spec: Input,
+    classes: list[str],
+    dropout: float,
+    head_std: float,
+    consensus: Consensus | None = None,
 ) -> Backbone:
-    """A copy of `start` to train. Its classifier is new unless it already has these classes."""
+    """A copy of `start` to train. Its classifier is new unless classes and consensus both stay."""
     old = start.blueprint
     changes = {"in_chans": spec.channels, "num_classes": len(classes), "drop_rate": dropout}
-    net = create(old.name, old.options | changes)
+    if consensus:
+        changes |= {"num_classes": 0, "drop_rate": 0.0}  # It brings its own of both.
+    new = replace(
+        old, options=old.options | changes, input=spec, classes=classes, consensus=consensus
+    )
+    net = new.build()
     cfg, state = start.net.pretrained_cfg, start.net.state_dict()
-    pixels = old.pixels
     if (old.input.modality, old.input.channels) != (spec.modality, spec.channels):
-        pixels = _rescaled(pixels, spec)
+        new = replace(new, pixels=_rescaled(old.pixels, spec))
         for key in (f"{name}.weight" for name in _names(cfg["first_conv"])):
             # TSN's cross-modality initialisation: the mean over colours, in every channel.
             state[key] = state[key].mean(1, keepdim=True).repeat_interleave(spec.channels, 1)
-    if old.classes != classes:
-        for name in _names(cfg["classifier"]):
+    if (old.classes, old.consensus_kind) != (classes, new.consensus_kind):
+        for name in ("consensus",) if consensus else _names(cfg["classifier"]):
             head = net.get_submodule(name)
             for parameter in head.parameters():
                 nn.init.normal_(parameter, std=head_std if parameter.ndim > 1 else 0)
             state |= head.state_dict(prefix=f"{name}.")
-    net.load_state_dict(state)
-    blueprint = replace(
-        old, pixels=pixels, options=old.options | changes, input=spec, classes=classes
-    )
-    return Backbone(blueprint, net)
+    # A classifier of the other sort is left behind.
+    net.load_state_dict({key: state.get(key, fresh) for key, fresh in net.state_dict().items()})
+    return Backbone(new, net)
 
 
 def _names(names: str | tuple[str, ...]) -> tuple[str, ...]:

@@ -78,7 +78,7 @@ class Backbone:
                 path
             )
             blueprint = Blueprint.from_dict(data)
-            net = create(blueprint.name, blueprint.options)
+            net = blueprint.build()
             net.load_state_dict(state)
         except (
             SafetensorError,

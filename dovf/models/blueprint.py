@@ -4,11 +4,13 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dovf.data.history import History
 from dovf.errors import InputError
 from dovf.inputs import Input
+from dovf.models.consensus import HEADS, Consensus
+from dovf.models.creation import create
 from dovf.models.pixels import Pixels
 from dovf.video import views
 
@@ -26,6 +28,7 @@ class Blueprint:
         input: What it takes from a video.
         classes: What its outputs stand for, if dovf trained it.
         history: The videos that it was trained on.
+        consensus: What scores a video in place of the model's classifier, if anything.
     """
 
     name: str
@@ -34,10 +37,25 @@ class Blueprint:
     input: Input = field(default_factory=Input)
     classes: list[str] | None = None
     history: History = field(default_factory=History)
+    consensus: Consensus | None = None
+
+    def build(self) -> nn.Module:
+        """The network, with random weights."""
+        net = create(self.name, self.options)
+        if self.consensus:
+            net.consensus = HEADS[self.consensus.kind](self.consensus, net, len(self.classes or ()))
+        return net
+
+    @property
+    def consensus_kind(self) -> str | None:
+        return self.consensus.kind if self.consensus else None
 
     def to_dict(self) -> dict[str, Any]:
         history = {key: sorted(values) for key, values in asdict(self.history).items()}
-        return asdict(self) | {"history": history, "version": VERSION}
+        data = asdict(self) | {"history": history, "version": VERSION}
+        if not self.consensus:
+            del data["consensus"]  # Stored features are keyed by a digest of this.
+        return data
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
@@ -51,7 +69,9 @@ class Blueprint:
             key: frozenset(values) for key, values in data["history"].items()
         }
         pixels, spec = Pixels(tuple(mean), tuple(std), bgr), Input(**data["input"])
-        return cls(data["name"], pixels, data["options"], spec, data["classes"], History(**history))
+        consensus = Consensus(**data["consensus"]) if "consensus" in data else None
+        name, options, classes = (data[key] for key in ("name", "options", "classes"))
+        return cls(name, pixels, options, spec, classes, History(**history), consensus)
 
     def images(self, snippets: Tensor) -> Tensor:
         """The network's input, from uint8 snippets (N, steps, H, W, channels)."""
