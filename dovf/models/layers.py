@@ -1,17 +1,22 @@
 """Reading several named layers of a network in one pass."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
+import torch
 from torch import Tensor, nn
 
 from dovf.errors import InputError, unknown
+from dovf.models.aliases import aliases
+from dovf.models.cells import as_grid, is_nhwc
+from dovf.models.consensus import video_head
 
-Maps = Literal["mean", "flatten"]
+Maps = Literal["mean", "flatten", "cells"]
 
-HEAD_LAYERS = ("pooled", "logits", "prob")
+SCORES = ("logits", "prob")
+HEAD_LAYERS = ("pooled", *SCORES)
 """Every network has these: the classifier's input, its output, and the softmax of that."""
 
 
@@ -19,37 +24,77 @@ class _AllRead(Exception):
     """Ends the forward pass once the deepest wanted layer has been seen."""
 
 
-def check_layers(net: nn.Module, layers: Sequence[str]) -> None:
-    known = [*HEAD_LAYERS, *(name for name, _ in net.named_modules() if name)]
+def resolve_layers(net: nn.Module, layers: Sequence[str]) -> dict[str, str]:
+    """The network's own name for each of `layers`."""
+    own = [*HEAD_LAYERS, *(name for name, _ in net.named_modules() if name)]
+    known = aliases(net) | {name: name for name in own}
     for layer in layers:
         if layer not in known:
             raise unknown("layer", layer, known)
+    return {layer: known[layer] for layer in layers}
+
+
+def read_snippets(
+    net: nn.Module,
+    groups: Iterable[Tensor],
+    viewed: Callable[[Tensor], Tensor],
+    layers: Sequence[str],
+    maps: Maps = "mean",
+) -> dict[str, Tensor]:
+    """Each of `layers` for a video's snippets, which go through the network a group at a time.
+
+    Rows (N, D) are averaged over the crops that `viewed` makes; cells are kept apart, as
+    (N, crops, time, height, width, D). A learnt consensus scores all the snippets together, and
+    each of them gets that score.
+    """
+    pieces: dict[str, list[Tensor]] = {layer: [] for layer in layers}
+    for group in groups:
+        for layer, values in read_layers(net, viewed(group), layers, maps).items():
+            by_crop = values.unflatten(0, (-1, len(group)))
+            pieces[layer].append(by_crop.mean(0) if values.ndim == 2 else by_crop.transpose(0, 1))
+    read = {layer: torch.cat(values) for layer, values in pieces.items()}
+    if head := video_head(net):
+        for layer in read.keys() & SCORES:
+            logits = torch.cat([head(crop[None]) for crop in read[layer].unbind(1)])
+            read[layer] = _scores(layer, logits).mean(0).repeat(len(read[layer]), 1)
+    return read
 
 
 def read_layers(net: Any, images: Tensor, layers: Sequence[str], maps: Maps) -> dict[str, Tensor]:
-    """A float32 row for each image, (N, D), from each of `layers`."""
+    """A float32 row (N, D) or grid of cells for each image, from each of `layers`.
+
+    Under a learnt consensus an image has no scores of its own, so its evidence stands in for them.
+    """
     rows: dict[str, Tensor] = {}
 
-    def keep(layer: str, _module: object, _inputs: object, output: object) -> None:
-        if not isinstance(output, Tensor):
-            raise InputError(f"The layer '{layer}' does not put out one tensor; choose another.")
+    def keep(layer: str, values: Tensor) -> None:
         # A copy, since a later in-place activation would change it.
-        rows.setdefault(layer, _as_rows(net, output.float(), maps).clone())
+        rows.setdefault(layer, values.float().clone())
         if len(rows) == len(set(layers)):
             raise _AllRead
 
+    def on_output(layer: str, module: object, _inputs: object, output: object) -> None:
+        if not isinstance(output, Tensor):
+            raise InputError(f"The layer '{layer}' does not put out one tensor; choose another.")
+        if maps == "cells" and output.ndim > 2:
+            keep(layer, as_grid(net, output, images, module))
+        else:
+            keep(layer, _as_rows(net, output.float(), maps))
+
     inner = [layer for layer in layers if layer not in HEAD_LAYERS]
     hooks = [
-        net.get_submodule(layer).register_forward_hook(partial(keep, layer)) for layer in inner
+        net.get_submodule(layer).register_forward_hook(partial(on_output, layer)) for layer in inner
     ]
     try:
         with suppress(_AllRead):
             features = net.forward_features(images)
             if "pooled" in layers:
-                keep("pooled", None, None, net.forward_head(features, pre_logits=True))
-            logits = net.forward_head(features)
-            for layer in {"logits", "prob"}.intersection(layers):
-                keep(layer, None, None, logits.float().softmax(1) if layer == "prob" else logits)
+                on_output("pooled", None, None, net.forward_head(features, pre_logits=True))
+            logits, head = net.forward_head(features).float(), video_head(net)
+            for layer in set(layers).intersection(SCORES):
+                keep(
+                    layer, head.evidence(net, features, images) if head else _scores(layer, logits)
+                )
     finally:
         for hook in hooks:
             hook.remove()
@@ -58,10 +103,13 @@ def read_layers(net: Any, images: Tensor, layers: Sequence[str], maps: Maps) -> 
     return rows
 
 
+def _scores(layer: str, logits: Tensor) -> Tensor:
+    return logits.softmax(1) if layer == "prob" else logits
+
+
 def _as_rows(net: nn.Module, output: Tensor, maps: Maps) -> Tensor:
     if output.ndim == 2 or maps == "flatten":
         return output.flatten(1)
     if output.ndim == 3:
         return output[:, getattr(net, "num_prefix_tokens", 0) :].mean(1)
-    channels_last = getattr(net, "output_fmt", None) == "NHWC"
-    return output.flatten(1, -2).mean(1) if channels_last else output.flatten(2).mean(2)
+    return output.flatten(1, -2).mean(1) if is_nhwc(net) else output.flatten(2).mean(2)

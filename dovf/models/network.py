@@ -21,6 +21,7 @@ from dovf.video.reader import Size
 from dovf.video.sampling import Amount
 
 SNIPPETS_PER_CHUNK = 32
+TYPICAL_FRAME = (320, 240)
 
 
 @dataclass
@@ -34,14 +35,17 @@ class Network(Extractor):
         weights: `pretrained`, `random`, a file that dovf wrote, or a published file or URL with
             its `layout`. A file says for itself which backbone it is for. `{split}` stands for
             the split's number.
-        layers: `pooled` (the classifier's input), `logits`, `prob`, or names of submodules.
+        layers: `pooled` (the classifier's input), `logits`, `prob`, names of submodules, or
+            `L-1` to `L-5`, which count from the top.
         samples: `25` snippets a video, `2/s`, `every 8` or `all`.
         view: `centre`, `five_crop` (and the corners), `ten_crop` (and their mirrors), or `whole`.
         size: Side of a crop; by default the network's own. The whole frame keeps its shape, at
             about `size`² pixels if that is given.
         resize: What frames are resized to before cropping: a short side, or [width, height]. By
             default the network's own, or a short side of 8/7 of `size` if that is given.
-        maps: Whether a layer's map or tokens are reduced to their `mean`, or kept and `flatten`ed.
+        maps: Whether a layer's map or tokens are reduced to their `mean`, `flatten`ed into one row,
+            or kept as `cells`, a row for each cell of each crop. To be flattened, the whole frame
+            is made 4:3.
         layout: The project whose format a published file is in.
         options: Keywords of the backbone's constructor.
     """
@@ -60,8 +64,6 @@ class Network(Extractor):
     def __post_init__(self) -> None:
         require_positive(size=self.size)
         Amount.parse(self.samples)
-        if self.view == "whole" and self.maps == "flatten" and not isinstance(self.resize, list):
-            raise InputError("Flattened maps of the whole frame need resize: [width, height].")
         self._flow_cache: FlowCache | None = None
 
     @cached_property
@@ -90,7 +92,8 @@ class Network(Extractor):
         return self.with_backbone(self.loaded, layers=outputs)
 
     def most_rows(self) -> int | None:
-        return Amount.parse(self.samples).count
+        # How many cells a snippet has depends on the layer, and may on the video's shape.
+        return None if self.maps == "cells" else Amount.parse(self.samples).count
 
     @property
     def varies_by_split(self) -> bool:
@@ -131,13 +134,14 @@ class Network(Extractor):
     def prepare(self, video: Video, batch: np.ndarray, pictures: np.ndarray) -> Chunk:
         if self.loaded.blueprint.input.is_flow:
             pictures = self._flow_snippets(video, batch, pictures)
-        return Chunk({"snippets": pictures}, video.times[batch].reshape(len(batch), -1).mean(1))
+        times = video.times[batch].reshape(len(batch), -1)
+        return Chunk({"snippets": pictures}, times.mean(1), frame_times=times)
 
     def module(self) -> nn.Module:
         side = self.size or self.loaded.blueprint.input.size
         if self.view != "whole" or self.resize:
             views.check_resize(self._resize(), 1 if self.view == "whole" else side)
-        frame = self._frame_size((320, 240))
+        frame = self._frame_size(TYPICAL_FRAME)
         return TunedNetwork(self.loaded, self.layers, self.maps, self.view, side, frame)
 
     def _flow_snippets(self, video: Video, pairs: np.ndarray, greys: np.ndarray) -> np.ndarray:
@@ -158,6 +162,8 @@ class Network(Extractor):
 
     def _frame_size(self, size: Size) -> Size:
         """What frames of `size` are resized to."""
+        if self.view == "whole" and self.maps == "flatten":
+            size = TYPICAL_FRAME  # One shape, so that every video's rows have one length.
         if self.view != "whole" or self.resize:
             return views.resized(size, self._resize())
         net, side = self.loaded.net, self.size or self.loaded.blueprint.input.size

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from dovf.errors import InputError
+from dovf.extractor import Cells
 from dovf.models.backbone import Backbone
 from dovf.models.blueprint import channels_last
+from dovf.models.cells import centres
 from dovf.models.folding import fold_batch_norms
-from dovf.models.layers import Maps, check_layers, read_layers
+from dovf.models.layers import Maps, read_layers, read_snippets, resolve_layers
 from dovf.video import views
 from dovf.video.reader import Size
 
@@ -34,18 +36,18 @@ class TunedNetwork(nn.Module):
         frame: Size,
     ) -> None:
         super().__init__()
-        self.blueprint, self.layers, self.maps = backbone.blueprint, layers, maps
+        self.blueprint, self.maps = backbone.blueprint, maps
         self.view, self.side = view, side
         self.net = deepcopy(backbone.net).cpu().eval().requires_grad_(False)
-        check_layers(self.net, layers)
+        self.outputs = resolve_layers(self.net, layers)
+        self.layers = list(dict.fromkeys(self.outputs.values()))
         spec = self.blueprint.input
         blank = torch.zeros(1, spec.steps, frame[1], frame[0], 2 if spec.is_flow else 3)
-        example = self.blueprint.viewed(blank, view, side)
-        self.n_crops = len(example)
-        self._cost = self.n_crops * example.shape[2:].numel() / 224**2
+        example = self._viewed(blank)
+        self._cost = len(example) * example.shape[2:].numel() / 224**2
         try:
-            fold_batch_norms(self.net, example[:1], keep=layers)
-            read_layers(self.net, example[:1], layers, maps)
+            fold_batch_norms(self.net, example[:1], keep=self.layers)
+            read_layers(self.net, example[:1], self.layers, maps)
         except (AssertionError, RuntimeError) as error:
             raise InputError(
                 f"{self.blueprint.name} cannot take frames of size {side}: "
@@ -54,18 +56,22 @@ class TunedNetwork(nn.Module):
         for parameter in self.net.parameters():
             parameter.data = channels_last(parameter.data)
 
-    def forward(self, snippets: Tensor) -> dict[str, Tensor]:
-        """Features (N, D) by layer, of uint8 snippets (N, steps, H, W, channels)."""
+    def forward(self, snippets: Tensor) -> dict[str, Tensor | Cells]:
+        """Features (N, D) or cells by layer, of uint8 snippets (N, steps, H, W, channels)."""
         most = BATCH_ON_CPU if snippets.is_cpu else BATCH_ELSEWHERE
-        groups = [
-            read_layers(
-                self.net, self.blueprint.viewed(group, self.view, self.side), self.layers, self.maps
-            )
-            for group in snippets.split(max(1, int(most / self._cost)))
-        ]
+        groups = snippets.split(max(1, int(most / self._cost)))
+        read = read_snippets(self.net, groups, self._viewed, self.layers, self.maps)
+        frame = snippets.shape[3], snippets.shape[2]
         return {
-            layer: torch.cat(
-                [rows[layer].unflatten(0, (self.n_crops, -1)).mean(0) for rows in groups]
-            )
-            for layer in self.layers
+            output: read[layer] if read[layer].ndim == 2 else self._placed(read[layer], frame)
+            for output, layer in self.outputs.items()
         }
+
+    def _viewed(self, snippets: Tensor) -> Tensor:
+        return self.blueprint.viewed(snippets, self.view, self.side)
+
+    def _placed(self, grids: Tensor, frame: Size) -> Cells:
+        """Grids (N, crops, time, height, width, D), with the place of each cell in the frame."""
+        crops = views.crops(self.view, frame, self.side)
+        positions = centres(crops, frame, *grids.shape[3:5])
+        return Cells(grids.transpose(1, 2).flatten(2, 4), positions)
