@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ from dovf.inputs import Input
 from dovf.models.adaptation import adapt
 from dovf.models.backbone import CHECKPOINT_KEY, Backbone
 from dovf.models.blueprint import Blueprint, channels_last
-from dovf.models.creation import create
+from dovf.models.consensus import Consensus, video_head
+from dovf.models.layers import read_snippets
 
 SNIPPETS_PER_PASS = 8
 
@@ -35,12 +37,14 @@ class VideoClassifier(LightningModule, ABC):
     save the settings of weights, dropout and optimiser that they share as hyperparameters.
 
     Attributes:
+        learnt_consensus: The one to train, if any.
         scores: Of the videos of the last validation or test, each once.
     """
 
     hparams: Any
     drawing: Drawing
     head_std: float
+    learnt_consensus: Consensus | None = None
     blueprint: Blueprint | None = None
     scores: Scores | None = None
 
@@ -71,16 +75,18 @@ class VideoClassifier(LightningModule, ABC):
         for parameter in self.net.parameters():
             parameter.data = channels_last(parameter.data)
 
-    def untrained(self, classes: list[str]) -> Backbone:
-        """The network that training starts from."""
+    def untrained(self, classes: list[str], *, to_score: bool = False) -> Backbone:
+        """The network that training starts from. One that is only scored keeps its consensus."""
         settings = self.hparams
         source = settings.backbone, settings.weights, settings.layout, settings.options
         start = Backbone.load(*source, seed=torch.initial_seed())
-        return adapt(start, self.input_for(start), classes, settings.dropout, self.head_std)
+        spec = self.input_for(start)
+        consensus = start.blueprint.consensus if to_score else self.learnt_consensus
+        return adapt(start, spec, classes, settings.dropout, self.head_std, consensus)
 
     def setup(self, stage: str) -> None:
         if self.blueprint is None:
-            self.adopt(self.untrained(self.data.classes))
+            self.adopt(self.untrained(self.data.classes, to_score=stage != "fit"))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[CHECKPOINT_KEY] = self.backbone.blueprint.to_dict()
@@ -94,7 +100,7 @@ class VideoClassifier(LightningModule, ABC):
                 "resume with its settings, or start from it with --model.weights."
             )
         blueprint = Blueprint.from_dict(checkpoint[CHECKPOINT_KEY])
-        self.adopt(Backbone(blueprint, create(blueprint.name, blueprint.options)))
+        self.adopt(Backbone(blueprint, blueprint.build()))
 
     def configure_optimizers(self) -> Any:
         settings, groups = self.hparams, self.parameter_groups()
@@ -130,8 +136,11 @@ class VideoClassifier(LightningModule, ABC):
 
     def forward(self, snippets: Tensor) -> Tensor:
         """Logits (N, classes) of N videos' uint8 snippets (N, snippets, steps, h, w, channels)."""
-        logits = self.net(self.backbone.blueprint.images(snippets.flatten(0, 1)))
-        return self.consensus(logits.unflatten(0, snippets.shape[:2]))
+        images = self.backbone.blueprint.images(snippets.flatten(0, 1))
+        if head := video_head(self.net):
+            evidence = head.evidence(self.net, self.net.forward_features(images), images)
+            return head(evidence.unflatten(0, snippets.shape[:2]))
+        return self.consensus(self.net(images).unflatten(0, snippets.shape[:2]))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         logits = self(batch.snippets)
@@ -179,6 +188,8 @@ class VideoClassifier(LightningModule, ABC):
         refuse_leak("The network", blueprint.history.__contains__, (e.video for e in examples))
         if strange := {self.data.classes[e.label] for e in examples} - set(blueprint.classes or ()):
             raise InputError(f"The network has no output for the class {some(sorted(strange))}.")
+        if (asked := self.learnt_consensus) and asked.kind != blueprint.consensus_kind:
+            raise InputError(f"The network was not trained with the consensus {asked.kind}.")
 
     def _begin(self, role: str) -> None:
         self._check_scored(role)
@@ -186,11 +197,10 @@ class VideoClassifier(LightningModule, ABC):
 
     def _score(self, batch: Batch) -> None:
         """Keep each snippet's logits, averaged over its crops."""
-        blueprint, logits = self.backbone.blueprint, []
-        for group in batch.snippets[0].split(SNIPPETS_PER_PASS):
-            images = blueprint.viewed(group, self.data.test_view, blueprint.input.size)
-            logits.append(self.net(images).float().unflatten(0, (-1, len(group))).mean(0))
-        self._logits[int(batch.video)] = torch.cat(logits).cpu()
+        blueprint, groups = self.backbone.blueprint, batch.snippets[0].split(SNIPPETS_PER_PASS)
+        viewed = partial(blueprint.viewed, view=self.data.test_view, side=blueprint.input.size)
+        logits = read_snippets(self.net, groups, viewed, ["logits"])["logits"]
+        self._logits[int(batch.video)] = logits.cpu()
 
     def _conclude(self, role: str) -> None:
         # Lightning repeats videos to give every rank as many. Placed by number, each counts once.

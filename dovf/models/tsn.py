@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any, Literal, Self
 
+import torch
 from torch import Tensor, nn
 
 from dovf.data.drawing import Segments
@@ -10,6 +11,7 @@ from dovf.errors import InputError, require_positive
 from dovf.inputs import Input
 from dovf.models.backbone import Backbone
 from dovf.models.classifier import VideoClassifier
+from dovf.models.consensus import HEADS, Consensus
 from dovf.motion.flow import FlowMethod
 
 SCALES = (1.0, 0.875, 0.75, 0.66)
@@ -27,7 +29,9 @@ class TSN(VideoClassifier):
         modality: `rgb` frames, stacks of `flow` fields, or stacks of `rgb_diff` differences.
         length: How many make a snippet. By default 1 frame, or 5 fields or differences.
         segments: Snippets a video. One gives the original two-stream network.
-        consensus: How the snippets' logits are combined: `mean` or `max`.
+        consensus: The `mean` or `max` of the snippets' logits; or one classifier on `parts_max`,
+            the maxima of their pooled features in three temporal parts, or on the compact
+            `bilinear` pooling of the product of their last maps.
         size: Side of the crop that the network sees.
         resize: The frame that it is cut from: a short side, or [width, height].
         flow: The optical flow method.
@@ -55,7 +59,7 @@ class TSN(VideoClassifier):
         modality: Literal["rgb", "flow", "rgb_diff"] = "rgb",
         length: int | None = None,
         segments: int = 3,
-        consensus: Literal["mean", "max"] = "mean",
+        consensus: Literal["mean", "max", "parts_max", "bilinear"] = "mean",
         size: int = 224,
         resize: int | list[int] = 256,
         flow: FlowMethod = "tvl1",
@@ -77,6 +81,8 @@ class TSN(VideoClassifier):
         still = modality == "rgb"
         self._input = Input(modality, length or (1 if still else 5), size, resize, flow, bound)
         self.drawing = Segments(segments, SCALES if still else SCALES[:-1], mirror)
+        if consensus in HEADS:
+            self.learnt_consensus = Consensus(consensus, segments, dropout)
 
     def input_for(self, start: Backbone) -> Input:
         if start.blueprint.input.modality == "clip":
@@ -90,6 +96,8 @@ class TSN(VideoClassifier):
 
     def adopt(self, backbone: Backbone) -> None:
         super().adopt(backbone)
+        if backbone.blueprint.consensus:
+            self._freeze_bypassed()
         for norm in self._frozen_norms():
             norm.requires_grad_(False)
 
@@ -117,6 +125,17 @@ class TSN(VideoClassifier):
             }
             for (speed, decays), params in sorted(groups.items())
         ]
+
+    def _freeze_bypassed(self) -> None:
+        """A consensus may skip layers, such as fc6 and fc7, whose gradients DDP would wait for."""
+        spec, parameters = self.backbone.blueprint.input, list(self.net.parameters())
+        blank = torch.zeros(1, 1, spec.steps, spec.size, spec.size, 2 if spec.is_flow else 3)
+        self.net.eval()
+        with torch.enable_grad():
+            logits = self(blank.to(parameters[0].device))
+            gradients = torch.autograd.grad(logits.sum(), parameters, allow_unused=True)
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.requires_grad_(gradient is not None)
 
     def _frozen_norms(self) -> list[nn.Module]:
         norms: list[nn.Module] = [m for m in self.modules() if isinstance(m, nn.BatchNorm2d)]
