@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from dovf import thumbnails
 from dovf.extractor import Extractor
 from dovf.hardware import Precision
 from dovf.store import Channel, FeatureStore, VideoFile
@@ -19,10 +20,11 @@ class Task:
 
 
 class Plan:
-    """Named extractors, bound to a store.
+    """Named extractors, bound to a store. Thumbnails ride along on any pass that they need.
 
     Attributes:
-        channels: Where each output of each extractor goes.
+        features: Where each output of each given extractor goes.
+        channels: The same, and where the thumbnails go.
     """
 
     def __init__(
@@ -32,9 +34,9 @@ class Plan:
         reader: Reader = "pyav",
         precision: Precision = "32-true",
     ) -> None:
-        self.extractors, self.store = dict(extractors), store
-        self.reader, self.precision = reader, precision
-        self.channels: dict[tuple[str, str], Channel] = {}
+        self.extractors = {**extractors, thumbnails.NAME: thumbnails.Thumbnails()}
+        self.store, self.reader, self.precision = store, reader, precision
+        self.features: dict[tuple[str, str], Channel] = {}
         for name, extractor in extractors.items():
             extractor.cache_in(store, reader)
             identity: dict[str, Any] = {"extractor": extractor.identity(), "reader": reader}
@@ -42,18 +44,22 @@ class Plan:
                 identity["precision"] = precision
             for output in extractor.outputs:
                 channel = store.open_channel(f"{name}/{output}", identity | {"output": output})
-                self.channels[name, output] = channel
+                self.features[name, output] = channel
+        self._strips = thumbnails.channel_in(store)
+        self.channels = self.features | {(thumbnails.NAME, thumbnails.OUTPUT): self._strips}
 
     def tasks(self, videos: Iterable[VideoFile]) -> list[Task]:
         """What is left to do. Copies of a video, and streams that share a channel, count once."""
-        makers = {channel: name for (name, _), channel in self.channels.items()}
-        tasks = (
-            Task(video, sorted({name for channel, name in makers.items() if video not in channel}))
-            for video in {video.digest: video for video in videos}.values()
-        )
-        return [task for task in tasks if task.extractors]
+        makers = {channel: name for (name, _), channel in self.features.items()}
+        tasks = []
+        for video in {video.digest: video for video in videos}.values():
+            if names := sorted({name for channel, name in makers.items() if video not in channel}):
+                tasks.append(
+                    Task(video, names if video in self._strips else [*names, thumbnails.NAME])
+                )
+        return tasks
 
     def failure(self, video: VideoFile) -> str:
         """Why a video is still lacking after extraction."""
-        reasons = (channel.failure(video) for channel in self.channels.values())
+        reasons = (channel.failure(video) for channel in self.features.values())
         return next(filter(None, reasons), "its features did not reach the store")

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 
@@ -12,6 +13,7 @@ from dovf import Bag, FeatureStore, InputError, scanning
 from dovf.extractor import Chunk
 from dovf.motion import MotionHistograms
 from tests.conftest import TINY
+from tests.videos import encode
 
 
 @pytest.fixture
@@ -44,6 +46,29 @@ def test_one_decoding_serves_both_streams_and_later_runs(seven, opened):
     assert len(opened) == 7
     bag = FeatureStore().read("appearance/pooled", seven / "moved.mp4")
     assert np.array_equal(bag.values, features.bags("appearance/pooled")[0].values)
+
+
+@pytest.mark.parametrize("count", [1, 12])
+def test_filmstrip_shows_the_video_in_order_and_in_colour(tmp_path, count):
+    frames = np.zeros((count, 48, 64, 3), np.uint8)
+    frames[..., 0] = 240 - 20 * np.arange(count)[:, None, None]
+    features = dovf.extract(encode(tmp_path / "red.mp4", frames), config=TINY)
+    strip = cv2.imdecode(np.frombuffer(features.filmstrip("red.mp4"), np.uint8), cv2.IMREAD_COLOR)
+    colours = np.array([part.mean(axis=(0, 1))[::-1] for part in np.hsplit(strip, 6)])
+    assert colours == pytest.approx(frames[np.arange(1, 12, 2) * count // 12, 0, 0], abs=8)
+    assert {stream for stream, _ in features.channels} == {"appearance", "motion"}
+    assert features.filmstrip("other.mp4") is None
+
+
+def test_missing_filmstrip_waits_for_a_decoding_that_is_needed(seven, opened):
+    path = seven / "0.mp4"
+    strip = dovf.extract(path, config=TINY).filmstrip("0.mp4")
+    FeatureStore().channel("cache/thumbnails").entries()[0].write_text("damaged")
+    assert dovf.extract(path, config=TINY).filmstrip("0.mp4") is None
+    assert len(opened) == 1
+    more = {"streams.appearance.extractor.samples": 4}
+    assert dovf.extract(path, config=[TINY, more]).filmstrip("0.mp4") == strip
+    assert len(opened) == 2
 
 
 @pytest.mark.parametrize(
@@ -171,10 +196,10 @@ def test_prune(cli, seven, store):
     dovf.extract(seven, config=TINY)
     (seven / "0.mp4").unlink()
     assert "Removed 0 files" in cli("store", "prune").out
-    assert "Would remove 4 files" in cli("store", "prune", "--missing", "--dry-run").out
-    assert len(contents(store)) == 28
+    assert "Would remove 5 files" in cli("store", "prune", "--missing", "--dry-run").out
+    assert len(contents(store)) == 35
     cli("store", "prune", "--missing", "motion/hof")
-    assert [len(channel.entries()) for channel in FeatureStore().channels()] == [6, 6, 6]
+    assert [len(channel.entries()) for channel in FeatureStore().channels()] == [6, 6, 6, 6]
 
 
 def test_store_of_a_later_format(store):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from dovf import thumbnails
 from dovf.bag import Bag
 from dovf.data import Clip
 from dovf.data.protocol import Roster
@@ -48,11 +49,16 @@ class Features(Roster):
             [self.files[c] for c in (self.files if clips is None else clips)]
         )
 
+    def filmstrip(self, name: str) -> bytes | None:
+        """A JPEG of some frames of the video with this name, if the store has one."""
+        file = next((file for clip, file in self.files.items() if clip.name == name), None)
+        return thumbnails.filmstrip(self.store, file) if file else None
+
     def extract(self, extractors: Mapping[str, Extractor], clips: Iterable[Clip]) -> None:
         """Compute whatever the store lacks of these clips."""
         hardware = self.recipe.trainer
         plan = Plan(extractors, self.store, self.recipe.reader, hardware.settled_precision)
-        self.channels |= plan.channels
+        self.channels |= plan.features
         wanted = {clip: self.files[clip] for clip in clips if clip in self.files}
         tasks = plan.tasks(wanted.values())
         if not tasks:
