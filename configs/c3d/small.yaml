@@ -4,11 +4,13 @@ model:
   init_args:
     backbone: c3d_small
     clips: 2
-    lr: 0.01
-    weight_decay: 0.0005
-    milestones: [16]
+    dropout: 0.2
+    optimizer: adamw
+    lr: 0.001
+    weight_decay: 0.01
+    milestones: cosine
 data:
-  batch_size: 16
+  batch_size: 8
   test_samples: every 16
 trainer:
-  max_epochs: 20
+  max_epochs: 16

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from dovf.errors import InputError, VideoError
+from dovf.evaluation.mistakes import confident_mistakes
 from dovf.heads.fusion import Scores
 from dovf.video import open_video, views, write_video
 from dovf.video.reader import Recounted
@@ -37,22 +38,19 @@ def log_scores(run: Any, role: str, scores: Scores, paths: Sequence[Path]) -> No
     """The confusion matrix, and the most confident mistakes with a clip of each."""
     import wandb
 
-    classes, rows = scores.classes or [], np.arange(len(paths))
-    answers = scores.scores.argmax(axis=1)
-    leads = scores.scores[rows, answers] - scores.scores[rows, scores.labels]
-    worst = [row for row in np.argsort(-leads)[:MISTAKES] if answers[row] != scores.labels[row]]
+    classes, answers = scores.classes or [], scores.scores.argmax(axis=1)
     matrix = wandb.plot.confusion_matrix(
         y_true=scores.labels.tolist(), preds=answers.tolist(), class_names=classes
     )
     mistakes = wandb.Table(["clip", "video", "label", "predicted", "lead"])
     with tempfile.TemporaryDirectory() as folder:
-        for row in worst:
-            clip, file = None, Path(folder, f"{row}.mp4")
+        for number, mistake in enumerate(confident_mistakes([scores])[:MISTAKES]):
+            clip, file = None, Path(folder, f"{number}.mp4")
             with suppress(VideoError, Recounted):
-                _write_preview(paths[row], file)
+                _write_preview(paths[scores.names.index(mistake.name)], file)
                 clip = wandb.Video(str(file), format="mp4")
-            labels = classes[scores.labels[row]], classes[answers[row]]
-            mistakes.add_data(clip, scores.names[row], *labels, float(leads[row]))
+            labels = classes[mistake.label], classes[mistake.answer]
+            mistakes.add_data(clip, mistake.name, *labels, mistake.lead)
         run.log({f"{role}/confusion": matrix, f"{role}/mistakes": mistakes})
 
 

@@ -52,10 +52,7 @@ class Blueprint:
 
     def to_dict(self) -> dict[str, Any]:
         history = {key: sorted(values) for key, values in asdict(self.history).items()}
-        data = asdict(self) | {"history": history, "version": VERSION}
-        if not self.consensus:
-            del data["consensus"]  # Stored features are keyed by a digest of this.
-        return data
+        return asdict(self) | {"history": history, "version": VERSION}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
@@ -69,7 +66,7 @@ class Blueprint:
             key: frozenset(values) for key, values in data["history"].items()
         }
         pixels, spec = Pixels(tuple(mean), tuple(std), bgr), Input(**data["input"])
-        consensus = Consensus(**data["consensus"]) if "consensus" in data else None
+        consensus = Consensus(**data["consensus"]) if data.get("consensus") else None
         name, options, classes = (data[key] for key in ("name", "options", "classes"))
         return cls(name, pixels, options, spec, classes, History(**history), consensus)
 

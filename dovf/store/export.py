@@ -39,6 +39,8 @@ def export(
     for path in [out, out.with_suffix(".json")] if out.suffix == ".npy" else [out]:
         if path.exists() and not overwrite:
             raise InputError(f"{path} exists; choose another name or pass --overwrite.")
+    if channel.name.startswith("cache/"):
+        raise InputError(f"{channel.name} is a cache, not a channel of features.")
     if not videos:
         raise InputError(f"The channel {channel.name} holds none of the videos.")
 
