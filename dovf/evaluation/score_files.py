@@ -1,4 +1,4 @@
-"""Scores as .npz files: `scores`, `labels`, `names` and, if known, `classes`."""
+"""Scores as .npz files: `scores`, `labels`, `names` and, if known, `classes` and `all_labels`."""
 
 import zipfile
 import zlib
@@ -31,6 +31,7 @@ def read_scores(path: Path) -> Scores:
                 file["labels"],
                 _texts(file["names"]),
                 _texts(file["classes"]) if "classes" in file else None,
+                file.get("all_labels"),
             )
     except (ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not a usable score file: {str(error).rstrip('.')}.") from error

@@ -11,6 +11,15 @@ Folds = Sequence[tuple[np.ndarray, np.ndarray]]
 """Pairs of row numbers: those to train on, and those held out."""
 
 
+def memberships(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes of either form of labels, and booleans (N, classes) for who is in each."""
+    y = np.asarray(y)
+    if y.ndim == 2:
+        return np.arange(y.shape[1]), y.astype(bool)
+    classes = np.unique(y)
+    return classes, y[:, None] == classes
+
+
 class Head(ClassifierMixin, BaseEstimator, ABC):
     """A classifier by scikit-learn's contract, with a score for each class even when there are two.
 
@@ -25,7 +34,7 @@ class Head(ClassifierMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        """Learn from vectors (N, D) and labels (N,)."""
+        """Learn from vectors (N, D) and labels (N,), or booleans (N, classes) for several each."""
 
     @abstractmethod
     def scores(self, X: np.ndarray) -> np.ndarray:

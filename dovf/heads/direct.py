@@ -5,14 +5,14 @@ from typing import Self
 import numpy as np
 
 from dovf.errors import InputError
-from dovf.heads.base import Head
+from dovf.heads.base import Head, memberships
 
 
 class Direct(Head):
     """Takes the vector as the scores. On a network's mean logits, that is score averaging."""
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        self.classes_ = np.unique(y)
+        self.classes_, _ = memberships(y)
         if X.shape[1] != len(self.classes_):
             raise InputError(
                 f"The Direct head needs a value for each of {len(self.classes_)} classes, "

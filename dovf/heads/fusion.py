@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,12 +18,15 @@ class Scores:
         labels: (N,) the right column of each row.
         names: The videos.
         classes: The columns, if they are known.
+        all_labels: (N, classes) booleans, if a video may have several labels. `labels` is then
+            set to the best scored of each video's, so top-k against it is hit@k.
     """
 
     scores: np.ndarray
     labels: np.ndarray
     names: list[str]
     classes: list[str] | None = None
+    all_labels: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.scores.ndim != 2 or 0 in self.scores.shape:
@@ -42,6 +45,24 @@ class Scores:
             raise InputError(f"names must be distinct, but {some(repeated)} recur.")
         if len(broken := np.flatnonzero(~np.isfinite(self.scores).all(axis=1))):
             raise InputError(f"the scores of {some(self.names[i] for i in broken)} are not finite.")
+        if (marks := self.all_labels) is not None:
+            if marks.shape != (rows, columns) or marks.dtype != bool or not marks.any(1).all():
+                raise InputError(
+                    "all_labels must be booleans like scores, with a true in each row."
+                )
+            object.__setattr__(self, "labels", best_labels(self.scores, marks))
+
+    @property
+    def truth(self) -> np.ndarray:
+        """(N, classes) booleans: the right answers."""
+        if self.all_labels is not None:
+            return self.all_labels
+        return self.labels[:, None] == np.arange(self.scores.shape[1])
+
+
+def best_labels(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The column of each row that scores highest among its right answers."""
+    return np.where(truth, scores, -np.inf).argmax(axis=1)
 
 
 def weighted_sum(scores: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:
@@ -62,7 +83,7 @@ def fuse(sources: Mapping[str, Scores], weights: Sequence[float]) -> Scores:
     title = next((name for name in sources if sources[name].classes), next(iter(sources)))
     aligned = [_align(source, name, sources[title], title) for name, source in sources.items()]
     model = sources[title]
-    return Scores(weighted_sum(aligned, weights), model.labels, model.names, model.classes)
+    return replace(model, scores=weighted_sum(aligned, weights))
 
 
 def _align(source: Scores, name: str, model: Scores, title: str) -> np.ndarray:
@@ -75,10 +96,11 @@ def _align(source: Scores, name: str, model: Scores, title: str) -> np.ndarray:
         raise InputError(
             f"{name} has {len(columns)} classes, but {title} has {model.scores.shape[1]}."
         )
-    if len(differ := np.flatnonzero(source.labels[rows] != np.take(columns, model.labels))):
+    cells = np.ix_(rows, columns)
+    if len(differ := np.flatnonzero((source.truth[cells] != model.truth).any(axis=1))):
         videos = some(model.names[row] for row in differ)
         raise InputError(f"{name} and {title} disagree on the label of {videos}.")
-    return source.scores[np.ix_(rows, columns)]
+    return source.scores[cells]
 
 
 def _positions(kind: str, have: list[str], name: str, want: list[str], title: str) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dovf.errors import InputError, require_positive, unknown
-from dovf.heads.base import Folds, Head
+from dovf.heads.base import Folds, Head, memberships
 from dovf.heads.kernels import chi2_kernel
 from dovf.normalise import unit_norm
 
@@ -36,8 +36,9 @@ class SVM(Head):
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         self.check()
-        X, y = validate_data(self, X, y, dtype=np.float32)
-        self.classes_ = np.unique(y)
+        several = np.ndim(y) == 2 and np.shape(y)[1] > 1
+        X, y = validate_data(self, X, y, dtype=np.float32, multi_output=several)
+        self.classes_, _ = memberships(y)
         if len(self.classes_) < 2:
             raise InputError("An SVM needs at least two classes, but got one class.")
         X = self._normalise(X)
@@ -84,10 +85,14 @@ class SVM(Head):
         """Dual coefficients (N, classes) and intercepts (classes,)."""
         from sklearn.svm import SVC
 
-        gram, classes = gram.astype(np.float64), np.unique(y)
+        gram, (classes, members) = gram.astype(np.float64), memberships(y)
         duals, intercepts = np.zeros((len(y), len(classes))), np.zeros(len(classes))
-        for column, label in enumerate(classes):
-            machine = SVC(C=self.C, kernel="precomputed").fit(gram, y == label)
+        for column, inside in enumerate(members.T):
+            # With several labels a video, a class may have all the videos, or none of a fold's.
+            if inside.all() or not inside.any():
+                intercepts[column] = 1 if inside.all() else -1
+                continue
+            machine = SVC(C=self.C, kernel="precomputed").fit(gram, inside)
             duals[machine.support_, column] = machine.dual_coef_[0]
             intercepts[column] = machine.intercept_[0]
         return duals, intercepts
