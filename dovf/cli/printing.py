@@ -32,13 +32,30 @@ def print_metrics(metrics: dict[str, Any]) -> None:
         shares = [averages.get(name) for name in [*metrics["streams"], "fused"]]
         rows.append(["score averaging", "", "", *map(percent, shares)])
     print_table(["split", "train", "test", *metrics["streams"], "fused"], rows)
-    left_out = {
+    if hits := metrics.get("hits"):
+        print()
+        _print_hits(hits)
+    pooled = f" over {splits[0]['n_folds']} held-out folds" if "n_folds" in splits[0] else ""
+    print(
+        f"\nAccuracy {percent(metrics['accuracy'])}{pooled}, "
+        f"mean class accuracy {percent(metrics['mean_class_accuracy'])}{left_out(metrics)}."
+    )
+
+
+def left_out(metrics: dict[str, Any]) -> str:
+    """The videos that an accuracy says nothing of, to follow it."""
+    counts = {
         "unreadable and skipped": len(metrics["skipped"]),
         "listed but absent": metrics["n_absent"],
         "unlisted or unlabelled": metrics["n_unlisted"],
     }
-    notes = "".join(f"; {count} {what}" for what, count in left_out.items() if count)
-    print(
-        f"\nAccuracy {percent(metrics['accuracy'])}, "
-        f"mean class accuracy {percent(metrics['mean_class_accuracy'])}{notes}."
-    )
+    return "".join(f"; {count} {what}" for what, count in counts.items() if count)
+
+
+def _print_hits(hits: dict[str, Any]) -> None:
+    columns = [(level, k) for level in ("clip", "video") for k in ("hit@1", "hit@5")]
+    rows = [
+        [name, *(percent(hits[level].get(name, {}).get(k)) for level, k in columns)]
+        for name in hits["video"]
+    ]
+    print_table(["stream", *map(" ".join, columns)], rows)

@@ -21,22 +21,33 @@ class Clip:
     Args:
         name: Unique in its collection: the path from the collection's root.
         group: Clips with the same one share a source, and stay on one side of a drawn split.
+        other_labels: As right as `label`.
     """
 
     path: Path
     name: str
     label: str | None = None
     group: str | None = None
+    other_labels: tuple[str, ...] = ()
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return () if self.label is None else (self.label, *self.other_labels)
 
 
 @dataclass(frozen=True)
 class Split:
-    """Training videos, and those that are only scored."""
+    """Training videos, and those that are only scored.
+
+    Args:
+        folds: If there are any, each is held out in turn, and every video both trains and tests.
+    """
 
     number: int
     train: list[Clip]
     test: list[Clip]
     val: list[Clip] = field(default_factory=list)
+    folds: list[list[Clip]] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -44,7 +55,16 @@ class Split:
 
     @property
     def clips(self) -> list[Clip]:
-        return self.train + self.val + self.test
+        return list(dict.fromkeys(self.train + self.val + self.test))
+
+    @property
+    def n_train(self) -> int:
+        """With folds, the fewest that any of them leaves to train on."""
+        return len(self.train) - max(map(len, self.folds), default=0)
+
+    def without(self, fold: list[Clip]) -> list[Clip]:
+        held_out = set(fold)
+        return [clip for clip in self.train if clip not in held_out]
 
 
 @dataclass(frozen=True)
@@ -56,6 +76,7 @@ class Collection:
         splits: Those that the user gave, if any.
         n_absent: Videos that are listed but not there.
         n_unlisted: Videos that are there but on no list.
+        multilabel: Whether the lists allow a video several labels.
     """
 
     clips: list[Clip]
@@ -63,6 +84,7 @@ class Collection:
     splits: list[Split] = field(default_factory=list)
     n_absent: int = 0
     n_unlisted: int = 0
+    multilabel: bool = False
 
 
 def role_named(name: str) -> str | None:
@@ -75,9 +97,12 @@ def clean_label(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
+def labels_in(clips: Iterable[Clip]) -> set[str]:
+    return {label for clip in clips for label in clip.labels}
+
+
 def sorted_classes(clips: Iterable[Clip]) -> list[str]:
-    labels = {clip.label for clip in clips if clip.label is not None}
-    return sorted(labels, key=lambda label: (label.casefold(), label))
+    return sorted(labels_in(clips), key=lambda label: (label.casefold(), label))
 
 
 def given_splits(roles: Mapping[Clip, str | None]) -> list[Split]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dovf.data.collection import Clip, Collection, Split, sorted_classes
-from dovf.data.text import read_text
+from dovf.data.text import matching_lines
 from dovf.errors import InputError
 
 UCF_LIST = re.compile(r"(train|test)list(\d+)\.txt", re.IGNORECASE)
@@ -25,14 +25,12 @@ class Entry:
 
 def apply_lists(clips: list[Clip], folder: Path) -> Collection:
     """Label and split `clips` as the lists in `folder` say."""
-    if not folder.is_dir():
-        raise InputError(f"The splits folder {folder} does not exist.")
     files = sorted(folder.iterdir())
     entries = list(dict.fromkeys([*_ucf_entries(files), *_hmdb_entries(files)]))
     if not entries:
         raise InputError(
-            f"{folder} names no video in UCF101 lists (trainlist01.txt) "
-            "or in HMDB51 lists (CLASS_test_split1.txt)."
+            f"{folder} names no video in UCF101 lists (trainlist01.txt), "
+            "in HMDB51 lists (CLASS_test_split1.txt) or in Sports-1M lists (train_partition.txt)."
         )
     by_stem = defaultdict(list)
     for clip in clips:
@@ -67,18 +65,10 @@ def _find(entry: Entry, namesakes: list[Clip]) -> Clip | None:
     return namesakes[0] if namesakes else None
 
 
-def _lines(file: Path, pattern: str, example: str) -> Iterator[re.Match[str]]:
-    for number, line in enumerate(read_text(file).splitlines(), start=1):
-        if match := re.fullmatch(pattern, line.strip()):
-            yield match
-        elif line.strip():
-            raise InputError(f"Line {number} of {file} is not of the form '{example}'.")
-
-
 def _ucf_entries(files: list[Path]) -> Iterator[Entry]:
     for file in files:
         if name := UCF_LIST.fullmatch(file.name):
-            for line in _lines(
+            for line in matching_lines(
                 file, r"([^/\\]+)[/\\]([^/\\]+?\.\w+)(?:\s+\d+)?", "Class/file.avi 1"
             ):
                 yield Entry(int(name[2]), name[1].lower(), line[1], line[2])
@@ -87,7 +77,7 @@ def _ucf_entries(files: list[Path]) -> Iterator[Entry]:
 def _hmdb_entries(files: list[Path]) -> Iterator[Entry]:
     for file in files:
         if name := HMDB_LIST.fullmatch(file.name):
-            for line in _lines(file, r"(.+?)\s+([012])", "file.avi 1"):
+            for line in matching_lines(file, r"(.+?)\s+([012])", "file.avi 1"):
                 yield Entry(int(name[2]), HMDB_ROLES[line[2]], name[1], line[1])
 
 
@@ -97,6 +87,6 @@ def _ordered(classes: list[str], files: list[Path]) -> list[str]:
         line[2]: int(line[1])
         for file in files
         if file.name.lower() == "classind.txt"
-        for line in _lines(file, r"(\d+)\s+(.+)", "1 Class")
+        for line in matching_lines(file, r"(\d+)\s+(.+)", "1 Class")
     }
     return sorted(classes, key=lambda label: ids.get(label, float("inf")))

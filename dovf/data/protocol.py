@@ -4,15 +4,18 @@ import logging
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Literal
 
-from dovf.data.collection import Clip, Collection, Split
+from dovf.data.collection import Clip, Collection, Split, labels_in
 from dovf.data.names import matched_source
 from dovf.data.sources import read_collection
-from dovf.data.splitting import draw_split, source_groups
+from dovf.data.splitting import draw_split, leave_out_split, source_groups
 from dovf.errors import InputError, VideoError, some
 from dovf.store import FeatureStore, VideoFile
 
 log = logging.getLogger(__name__)
+
+LeaveOut = Literal["videos", "groups"]
 
 
 class Roster:
@@ -49,16 +52,33 @@ class Roster:
         train, val, test = (
             [c for c in part if c in files] for part in (split.train, split.val, split.test)
         )
-        scored = {files[clip].digest for clip in val + test}
-        train = [clip for clip in train if files[clip].digest not in scored]
-        if len({clip.label for clip in train}) < 2:
+        folds = [kept for fold in split.folds if (kept := [c for c in fold if c in files])]
+        if not folds:
+            scored = {files[clip].digest for clip in val + test}
+            train = [clip for clip in train if files[clip].digest not in scored]
+        split = replace(split, train=train, val=val, test=test, folds=folds)
+        for fold in folds:
+            if len(labels_in(split.without(fold))) < 2:
+                raise InputError(
+                    f"Leaving out {some(clip.name for clip in fold)} leaves fewer than two "
+                    "classes to train on."
+                )
+        if len(labels_in(train)) < 2:
             raise InputError(
                 f"{split.name} has usable training videos of fewer than two classes "
                 "(unreadable videos and copies of test videos do not count)."
             )
         if not test:
             raise InputError(f"{split.name} has no readable test video.")
-        return replace(split, train=train, val=val, test=test)
+        return split
+
+
+def require_one_label(clips: Iterable[Clip]) -> None:
+    if several := [clip.name for clip in clips if clip.other_labels]:
+        raise InputError(
+            f"Training or testing a network takes one label a video, unlike {some(several)}; "
+            "give the network weights and use dovf run."
+        )
 
 
 @dataclass(frozen=True)
@@ -69,8 +89,12 @@ class Protocol:
     splits: str | None = None
     split: int | None = None
     group: str | None = None
-    folds: int = 4
+    folds: int | LeaveOut = 4
     seed: int = 0
+
+    @property
+    def leaves_out(self) -> bool:
+        return isinstance(self.folds, str)
 
     def collection(self) -> Collection:
         if self.data is None:
@@ -78,6 +102,9 @@ class Protocol:
         collection = read_collection(self.data, self.splits)
         if collection.n_absent:
             log.warning("%d listed videos are absent", collection.n_absent)
+        if self.leaves_out and collection.splits:
+            log.warning("Setting the given split aside: every video is held out in turn")
+            return replace(collection, splits=[])
         return collection
 
     def labelled_clips(self, collection: Collection) -> list[Clip]:
@@ -97,10 +124,24 @@ class Protocol:
         if not roster.files:
             raise InputError(f"None of the videos in {self.data} could be read.")
         groups = roster.groups(self.group)
+        if isinstance(self.folds, str):
+            return self._chosen([self._leave_out(roster, groups)])
         splits = collection.splits or [draw_split(list(groups), groups, self.folds, self.seed)]
         for split in self._chosen(splits):
             self._refuse_divided_groups(split)
         return self._chosen(splits)
+
+    def _leave_out(self, roster: Roster, groups: dict[Clip, int]) -> Split:
+        by_video = leave_out_split({clip: file.digest for clip, file in roster.files.items()})
+        if self.folds == "videos":
+            return by_video
+        by_group = leave_out_split(groups)
+        if len(by_group.folds) == len(by_video.folds):
+            raise InputError(
+                "No two videos share a group; pass --group or a manifest with a group column, "
+                "or use --folds videos."
+            )
+        return by_group
 
     def _refuse_divided_groups(self, split: Split) -> None:
         """Only the user's own groups count here: HMDB51's lists share titles between classes."""

@@ -6,6 +6,7 @@ from dovf.data.collection import Clip, Collection
 from dovf.data.folders import VIDEO_SUFFIXES, read_folders
 from dovf.data.manifest import read_manifest
 from dovf.data.official import apply_lists
+from dovf.data.sports1m import apply_partitions, find_partitions
 from dovf.errors import InputError
 
 
@@ -13,7 +14,7 @@ def read_collection(data: str | Path, splits: str | Path | None = None) -> Colle
     """Find the videos of a folder, a CSV manifest or one file.
 
     Args:
-        splits: A folder of official UCF101 or HMDB51 lists, which then give labels and splits.
+        splits: A folder of UCF101, HMDB51 or Sports-1M lists, which then give labels and splits.
     """
     data = Path(data).expanduser().absolute()
     if not data.exists():
@@ -24,4 +25,11 @@ def read_collection(data: str | Path, splits: str | Path | None = None) -> Colle
         collection = Collection([Clip(data, data.name)], [])
     else:
         collection = read_manifest(data)
-    return apply_lists(collection.clips, Path(splits).expanduser()) if splits else collection
+    if not splits:
+        return collection
+    folder = Path(splits).expanduser()
+    if not folder.is_dir():
+        raise InputError(f"The splits folder {folder} does not exist.")
+    if partitions := find_partitions(folder):
+        return apply_partitions(collection.clips, partitions)
+    return apply_lists(collection.clips, folder)

@@ -1,8 +1,8 @@
 """Dividing videos so that no source is on both sides."""
 
 import warnings
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -64,6 +64,14 @@ def grouped_folds(
         if held_out.any():
             folds.append((np.flatnonzero(~held_out), np.flatnonzero(held_out)))
     return folds
+
+
+def leave_out_split(units: Mapping[Clip, Hashable]) -> Split:
+    """A fold for each set of clips with the same unit."""
+    folds = defaultdict(list)
+    for clip, unit in units.items():
+        folds[unit].append(clip)
+    return Split(1, list(units), list(units), folds=list(folds.values()))
 
 
 def draw_split(clips: Sequence[Clip], groups: Mapping[Clip, int], n_folds: int, seed: int) -> Split:

@@ -11,7 +11,7 @@ from dovf.data.chunks import settle_worker
 from dovf.data.collection import Clip, Split
 from dovf.data.flow_fields import FlowCache
 from dovf.data.preparation import fill_flow_cache, probe
-from dovf.data.protocol import Protocol, Roster
+from dovf.data.protocol import Protocol, Roster, require_one_label
 from dovf.data.snippets import (
     Batch,
     EpochSampler,
@@ -164,6 +164,7 @@ class VideoData(LightningDataModule):
                 raise InputError("Name the videos with --data.videos: a folder or a CSV manifest.")
             collection = protocol.collection()
             clips, classes = protocol.labelled_clips(collection), collection.classes
+        require_one_label(clips)
         roster = Roster(clips, self.store)
         times = probe(roster, self.store, self.reader, self.n_workers)
         split = roster.usable(

@@ -7,10 +7,11 @@ import numpy as np
 from sklearn.base import clone
 
 from dovf.bag import Bag
+from dovf.data.collection import Clip, labels_in
 from dovf.encoders import PCA, Encoder
 from dovf.heads import Head, fit_temperature
 from dovf.heads.base import Folds
-from dovf.heads.fusion import weighted_sum
+from dovf.heads.fusion import best_labels, weighted_sum
 from dovf.normalise import unit_norm
 from dovf.pipeline.recipe import Stream
 
@@ -19,6 +20,29 @@ BagSource = Callable[[str, str], Sequence[Bag]]
 
 UNCALIBRATED_TEMPERATURE = 0.5
 """For each unit of fusion weight, when no training video can be held out."""
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The labels of some videos, as booleans (videos, classes)."""
+
+    classes: list[str]
+    truth: np.ndarray
+
+    @classmethod
+    def of(cls, clips: Sequence[Clip], classes: Sequence[str]) -> "Targets":
+        truth = np.array([[name in clip.labels for name in classes] for clip in clips])
+        return cls(list(classes), truth)
+
+    @classmethod
+    def to_learn(cls, clips: Sequence[Clip], classes: Sequence[str]) -> "Targets":
+        """For those of `classes` that the clips have."""
+        return cls.of(clips, sorted(labels_in(clips), key=classes.index))
+
+    @property
+    def y(self) -> np.ndarray:
+        """As heads take them: class numbers, unless a video has several."""
+        return self.truth if self.truth.sum() > len(self.truth) else self.truth.argmax(axis=1)
 
 
 @dataclass
@@ -48,10 +72,10 @@ class Classifier:
 
     def vectors(self, bags: BagSource) -> dict[str, np.ndarray]:
         """What each stream's head sees of some videos, a row each."""
-        own = {
-            name: np.hstack([e.transform(bags(name, output)) for output, e in s.encoders.items()])
-            for name, s in self.streams.items()
-        }
+        return self.combine({n: _encode(n, s.encoders, bags) for n, s in self.streams.items()})
+
+    def combine(self, own: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """The same, from what each stream's own encoders made of them."""
         vectors = {}
         for name, stream in self.streams.items():
             # At unit length, each has the same say in the joined vector.
@@ -66,6 +90,12 @@ class Classifier:
     def stream_scores(self, vectors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         return {name: stream.head.scores(vectors[name]) for name, stream in self.streams.items()}
 
+    def widened(self, scores: np.ndarray, classes: list[str]) -> np.ndarray:
+        """Scores with a column for each of `classes`. One that was never trained comes last."""
+        values = np.repeat(scores.min(axis=1, keepdims=True) - 1, len(classes), axis=1)
+        values[:, [classes.index(label) for label in self.classes]] = scores
+        return values
+
     def fuse(self, scores: Mapping[str, np.ndarray]) -> np.ndarray:
         weights = [self.streams[name].weight for name in scores]
         return weighted_sum(list(scores.values()), weights)
@@ -74,36 +104,55 @@ class Classifier:
 def fit_classifier(
     streams: Mapping[str, Stream],
     bags: BagSource,
-    labels: Sequence[str | None],
-    classes: Sequence[str],
+    targets: Targets,
     *,
     folds: Folds = (),
     gpus: Sequence[int] = (),
 ) -> Classifier:
-    """Fit on training videos, for those of `classes` that they have.
+    """Fit on training videos.
 
     Args:
         folds: Of the training videos. Their held-out scores calibrate the probabilities.
     """
-    present = set(labels)
-    columns = {label: i for i, label in enumerate(c for c in classes if c in present)}
-    y = np.array([columns[str(label)] for label in labels])
-    fitted = {}
-    for name, stream in streams.items():
-        outputs = stream.extractor.outputs
-        encoders = {o: clone(stream.encoder).fit(bags(name, o), y, gpus=gpus) for o in outputs}
-        fitted[name] = FittedStream(encoders, clone(stream.head), stream.weight, stream.join)
+    encoders = {
+        name: {
+            output: clone(stream.encoder).fit(bags(name, output), targets.y, gpus=gpus)
+            for output in stream.extractor.outputs
+        }
+        for name, stream in streams.items()
+    }
+    own = {name: _encode(name, encoders[name], bags) for name in streams}
+    classifier = fit_heads(streams, own, targets, folds=folds)
+    for name, stream in classifier.streams.items():
+        stream.encoders = encoders[name]
+    return classifier
+
+
+def fit_heads(
+    streams: Mapping[str, Stream],
+    own: Mapping[str, np.ndarray],
+    targets: Targets,
+    *,
+    folds: Folds = (),
+) -> Classifier:
+    """A classifier without encoders, from each stream's encoded training videos."""
+    fitted = {n: FittedStream({}, clone(s.head), s.weight, s.join) for n, s in streams.items()}
     temperature = UNCALIBRATED_TEMPERATURE * sum(stream.weight for stream in streams.values())
-    classifier = Classifier(list(columns), fitted, temperature, calibrated=bool(folds))
+    classifier = Classifier(targets.classes, fitted, temperature, calibrated=bool(folds))
     held_out = {}
-    for name, X in classifier.vectors(bags).items():
+    for name, X in classifier.combine(own).items():
         if most := streams[name].pca:
             pca = fitted[name].pca = PCA(min(most, *X.shape)).fit(X)
             X = pca.transform(X)
-        fitted[name].head.fit(X, y)
+        fitted[name].head.fit(X, targets.y)
         if folds:
-            held_out[name] = streams[name].head.held_out_scores(X, y, folds)
+            held_out[name] = streams[name].head.held_out_scores(X, targets.y, folds)
     if folds:
-        truth = np.concatenate([y[rows] for _, rows in folds])
-        classifier.temperature = fit_temperature(classifier.fuse(held_out), truth)
+        scores = classifier.fuse(held_out)
+        truth = np.concatenate([targets.truth[rows] for _, rows in folds])
+        classifier.temperature = fit_temperature(scores, best_labels(scores, truth))
     return classifier
+
+
+def _encode(stream: str, encoders: Mapping[str, Encoder], bags: BagSource) -> np.ndarray:
+    return np.hstack([e.transform(bags(stream, output)) for output, e in encoders.items()])

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from dovf.components import describe, settings_of
-from dovf.data.protocol import Protocol
+from dovf.data.protocol import LeaveOut, Protocol
 from dovf.encoders import Encoder
 from dovf.errors import InputError, require_positive, unknown
 from dovf.evaluation.dashboard import Mode
@@ -69,6 +69,11 @@ class Stream:
     def varies_by_split(self) -> bool:
         return bool(self.training) or self.extractor.varies_by_split
 
+    def check_encoder(self, n_videos: int) -> None:
+        """Refuse settings that so many training videos could not support."""
+        if rows := self.extractor.most_rows():
+            self.encoder.check(rows * n_videos, self.extractor.fewest_columns())
+
     def scores_classes(self, classes: list[str]) -> bool:
         """Whether the stream's network was trained to tell these classes apart."""
         network = self.extractor
@@ -86,10 +91,11 @@ class Recipe:
 
     Args:
         data: A folder of class folders, perhaps under train, val and test; or a CSV manifest.
-        splits: A folder of official UCF101 or HMDB51 lists.
+        splits: A folder of official UCF101, HMDB51 or Sports-1M lists.
         split: Run only the split with this number.
         group: A regular expression that finds a clip's source in its file name.
-        folds: Without given splits, one part in so many is held out for testing.
+        folds: Without given splits, one part in so many is held out for testing. `videos` or
+            `groups` holds each out in turn.
         seed: Decides that split, and the folds of calibration.
         refit: Whether the saved model is fitted again on all videos, once the scores are in.
         reader: `pyav` or `decord`.
@@ -103,7 +109,7 @@ class Recipe:
     splits: str | None = None
     split: int | None = None
     group: str | None = None
-    folds: int = 4
+    folds: int | LeaveOut = 4
     seed: int = 0
     refit: bool = False
     reader: Reader = "pyav"
@@ -121,10 +127,25 @@ class Recipe:
             for other in set(self.streams[name].join) - (set(self.streams) - {name}):
                 raise unknown("stream to join", other, set(self.streams) - {name})
         check_weights([stream.weight for stream in self.streams.values()])
-        if self.folds < 2:
+        if isinstance(self.folds, str):
+            self._check_leave_out()
+        elif self.folds < 2:
             raise InputError(f"folds must be 2 or more, not {self.folds}.")
         if not 0 <= self.seed < 2**31:
             raise InputError(f"seed must be from 0 to {2**31 - 1}, not {self.seed}.")
+
+    def _check_leave_out(self) -> None:
+        if self.splits:
+            raise InputError(f"--folds {self.folds} makes its own splits; leave --splits out.")
+        self.require_trained(f"--folds {self.folds} would repeat for every fold")
+
+    def require_trained(self, objection: str) -> None:
+        for name, stream in self.streams.items():
+            if stream.training:
+                raise InputError(
+                    f"The stream {name} needs training, which {objection}; "
+                    "give its extractor weights that were trained on other videos."
+                )
 
     @property
     def protocol(self) -> Protocol:

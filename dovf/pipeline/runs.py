@@ -16,6 +16,7 @@ import yaml
 from dovf.data import Clip, Split
 from dovf.data.advice import log_doubts
 from dovf.data.history import refuse_leak
+from dovf.data.protocol import require_one_label
 from dovf.errors import InputError
 from dovf.evaluation import dashboard
 from dovf.evaluation.metrics import mean_over_splits
@@ -50,10 +51,7 @@ def run(
         overwrite: Whether to replace an earlier run in `out`.
         settings: Any setting of a recipe, such as `splits="lists"` or `trainer={"devices": 2}`.
     """
-    if launched_ranks() > 1:
-        raise InputError(
-            "Under torchrun or SLURM, launch dovf fit or extract; start dovf run alone."
-        )
+    require_one_rank("run")
     recipe = build_recipe(config, settings | ({"data": data} if data else {}))
     out = Path(out).expanduser()
     with run_folder.staged(out, overwrite) as folder:
@@ -67,6 +65,13 @@ def run(
     if wandb_options:
         publish(out, job, metrics, wandb_options)
     return metrics
+
+
+def require_one_rank(verb: str) -> None:
+    if launched_ranks() > 1:
+        raise InputError(
+            f"Under torchrun or SLURM, launch dovf fit or extract; start dovf {verb} alone."
+        )
 
 
 class Run:
@@ -102,13 +107,13 @@ class Run:
         self._extract(common, self.clips)
         results: list[dict[str, Any]] = []
         for split in self.splits():
-            log_doubts(split, collection.classes, features)
+            log_doubts(split, collection.classes, features, self.recipe.group)
             streams = {name: self.stream_for(name, split) for name in self.recipe.streams}
             self._refuse_leaks(streams, features.usable(split))
             own = {name: stream for name, stream in streams.items() if name not in common}
             self._extract(own, self.clips if self.recipe.refit and not results else split.clips)
             with self._timed("fitting"):
-                job = SplitRun(split, streams, collection.classes, features)
+                job = SplitRun(split, streams, collection.classes, features, collection.multilabel)
                 result = job.execute(folder, save_model=save_model and not results)
             self.fused[split.name] = result.fused
             self.vectors = self.vectors if results else result.vectors
@@ -131,13 +136,13 @@ class Run:
 
     def _check(self, split: Split) -> None:
         for name, stream in self.recipe.streams.items():
-            if rows := stream.extractor.most_rows():
-                with blaming(f"streams.{name}.encoder"):
-                    stream.encoder.check(rows * len(split.train), stream.extractor.fewest_columns())
+            with blaming(f"streams.{name}.encoder"):
+                stream.check_encoder(split.n_train)
             if stream.training:
                 from dovf.pipeline.training import check_training
 
                 with blaming(f"streams.{name}.training"):
+                    require_one_label(split.clips)
                     check_training(stream, self.collection.classes)
             else:
                 self._refuse_leaks({name: self.stream_for(name, split)}, split)

@@ -16,8 +16,10 @@ from dovf.evaluation.score_files import write_scores
 from dovf.heads.base import Folds
 from dovf.heads.fusion import Scores, weighted_sum
 from dovf.normalise import unit_norm
-from dovf.pipeline.classifier import BagSource, Classifier, fit_classifier
+from dovf.pipeline.classifier import BagSource, Classifier, Targets, fit_classifier
+from dovf.pipeline.clip_hits import clip_hits, scores_snippets
 from dovf.pipeline.features import Features
+from dovf.pipeline.leave_out import leave_out_scores
 from dovf.pipeline.predictor import Predictor
 from dovf.pipeline.recipe import Stream
 
@@ -37,34 +39,41 @@ class SplitResult:
 
 @dataclass
 class SplitRun:
-    """`streams` have this split's weights."""
+    """`streams` have this split's weights. See `Collection` for `multilabel`."""
 
     listed: Split
     streams: Mapping[str, Stream]
     classes: list[str]
     features: Features
+    multilabel: bool = False
 
     def execute(self, folder: Path, *, save_model: bool) -> SplitResult:
         """Write the scores, and perhaps the model, into `folder`."""
-        files, refit = self.features.files, self.features.recipe.refit
-        split = self.features.usable(self.listed)
-        log.info(
-            "%s: %d training and %d test videos", split.name, len(split.train), len(split.test)
-        )
+        files, split = self.features.files, self.features.usable(self.listed)
+        # With folds, every video is a training video: that classifier is saved, but never scored.
+        refit = self.features.recipe.refit and not split.folds
+        sizes = f"{split.n_train} training and {len(split.test)} test videos"
+        log.info("%s: %s", split.name, f"{len(split.folds)} folds" if split.folds else sizes)
         classifier = self._fit(split.train, calibrate=save_model and not refit)
         vectors = classifier.vectors(self._bags(split.test))
-        streams, fused = self._scores(
-            classifier.stream_scores(vectors), classifier.classes, split.test
-        )
+        if split.folds:
+            raw = leave_out_scores(split, self.streams, self.classes, self.features)
+        else:
+            raw = self._raw_scores(classifier, vectors)
+        streams, fused = self._scores(raw, split.test)
         for name, scores in (streams | {"fused": fused}).items():
             write_scores(folder / "scores" / f"{split.name}-{name}.npz", scores)
 
         result: dict[str, Any] = {
             "name": split.name,
-            "n_train": len(split.train),
+            "n_train": split.n_train,
             "n_test": len(split.test),
         }
         result |= measure_streams(streams, fused) | self._score_average(split.test)
+        if split.folds:
+            result["n_folds"] = len(split.folds)
+        if self.multilabel:
+            result["hits"] = self._hits(classifier, split.test, result)
         copies = set(self.listed.train).intersection(files) - set(split.train)
         result["training_copies"] = sorted(clip.name for clip in copies)
         if copies:
@@ -72,8 +81,8 @@ class SplitRun:
                 "Not training on copies of test videos: %s", some(result["training_copies"])
             )
         if split.val:
-            raw = classifier.stream_scores(classifier.vectors(self._bags(split.val)))
-            _, val = self._scores(raw, classifier.classes, split.val)
+            raw = self._raw_scores(classifier, classifier.vectors(self._bags(split.val)))
+            _, val = self._scores(raw, split.val)
             result |= {"n_val": len(split.val), "val_accuracy": measure(val)["accuracy"]}
         if save_model:
             clips = list(files) if refit else split.train
@@ -87,11 +96,9 @@ class SplitRun:
         return lambda stream, output: self.features.bags(f"{stream}/{output}", clips)
 
     def _fit(self, clips: Sequence[Clip], *, calibrate: bool) -> Classifier:
-        labels, gpus = [clip.label for clip in clips], self.features.recipe.trainer.gpus
+        targets, gpus = Targets.to_learn(clips, self.classes), self.features.recipe.trainer.gpus
         folds = self._calibration_folds(clips) if calibrate else []
-        return fit_classifier(
-            self.streams, self._bags(clips), labels, self.classes, folds=folds, gpus=gpus
-        )
+        return fit_classifier(self.streams, self._bags(clips), targets, folds=folds, gpus=gpus)
 
     def _calibration_folds(self, clips: Sequence[Clip]) -> Folds:
         """A network is too sure of its own training videos, so only others are held out."""
@@ -104,20 +111,42 @@ class SplitRun:
         )
         return [(train, rest[~seen[rest]]) for train, rest in folds if not seen[rest].all()]
 
+    def _raw_scores(
+        self, classifier: Classifier, vectors: Mapping[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        known = classifier.stream_scores(vectors)
+        return {name: classifier.widened(scores, self.classes) for name, scores in known.items()}
+
     def _scores(
-        self, raw: Mapping[str, np.ndarray], columns: list[str], clips: Sequence[Clip]
+        self, raw: Mapping[str, np.ndarray], clips: Sequence[Clip]
     ) -> tuple[dict[str, Scores], Scores]:
-        """Each stream's scores and the fused ones, with a column for every class."""
-        labels = np.array([self.classes.index(str(clip.label)) for clip in clips])
-        names, streams = [clip.name for clip in clips], {}
-        for name, known in raw.items():
-            # A class that was never trained comes last.
-            values = np.repeat(known.min(axis=1, keepdims=True) - 1, len(self.classes), axis=1)
-            values[:, [self.classes.index(label) for label in columns]] = known
-            streams[name] = Scores(values, labels, names, self.classes)
-        weights = [self.streams[name].weight for name in streams]
-        fused = weighted_sum([scores.scores for scores in streams.values()], weights)
-        return streams, Scores(fused, labels, names, self.classes)
+        """Each stream's scores and the fused ones, from arrays with a column for every class."""
+        truth, names = Targets.of(clips, self.classes).truth, [clip.name for clip in clips]
+
+        def labelled(values: np.ndarray) -> Scores:
+            all_labels = truth if self.multilabel else None
+            return Scores(values, truth.argmax(axis=1), names, self.classes, all_labels)
+
+        fused = weighted_sum(list(raw.values()), [self.streams[name].weight for name in raw])
+        return {name: labelled(values) for name, values in raw.items()}, labelled(fused)
+
+    def _hits(
+        self, classifier: Classifier, clips: Sequence[Clip], metrics: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Streams sample different snippets, so only videos have a fused figure."""
+        bags, targets = self._bags(clips), Targets.of(clips, self.classes)
+        videos = metrics["stream_metrics"] | {"fused": metrics}
+        return {
+            "video": {
+                name: {"hit@1": m["accuracy"], "hit@5": m["top5_accuracy"]}
+                for name, m in videos.items()
+            },
+            "clip": {
+                name: clip_hits(classifier, name, bags, targets)
+                for name, stream in self.streams.items()
+                if scores_snippets(stream)
+            },
+        }
 
     def _score_average(self, clips: Sequence[Clip]) -> dict[str, Any]:
         """What the trained networks say by themselves, as TSN scores a video."""
@@ -128,7 +157,7 @@ class SplitRun:
         }
         if not any(self.streams[name].weight for name in raw):
             return {}
-        streams, fused = self._scores(raw, self.classes, clips)
+        streams, fused = self._scores(raw, clips)
         accuracies = {
             name: measure(s)["accuracy"] for name, s in (streams | {"fused": fused}).items()
         }
