@@ -7,11 +7,12 @@ if TYPE_CHECKING:
     from dovf.bag import Bag
     from dovf.errors import InputError, VideoError
     from dovf.pipeline.features import extract
+    from dovf.pipeline.pair_runs import pairs
     from dovf.pipeline.predictor import load
     from dovf.pipeline.runs import run
     from dovf.store import FeatureStore
 
-__all__ = ["Bag", "FeatureStore", "InputError", "VideoError", "extract", "load", "run"]
+__all__ = ["Bag", "FeatureStore", "InputError", "VideoError", "extract", "load", "pairs", "run"]
 
 _HOMES = {
     "Bag": "dovf.bag",
@@ -20,6 +21,7 @@ _HOMES = {
     "VideoError": "dovf.errors",
     "extract": "dovf.pipeline.features",
     "load": "dovf.pipeline.predictor",
+    "pairs": "dovf.pipeline.pair_runs",
     "run": "dovf.pipeline.runs",
 }
 _STAGES = {"callbacks", "data", "encoders", "evaluation", "heads", "models", "motion", "video"}

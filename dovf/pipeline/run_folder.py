@@ -10,6 +10,7 @@ from dovf.errors import InputError
 from dovf.store.atomic import read_note
 
 FORMAT, VERSION = "dovf-metrics", 1
+PAIRS_FORMAT = "dovf-pairs"
 RESULTS = ("config.yaml", "scores", "model", "report.html", "metrics.json")
 
 
@@ -18,7 +19,7 @@ def check_free(out: Path, overwrite: bool) -> None:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, not a folder.")
     taken = [name for name in RESULTS if (out / name).exists()]
-    if taken and read_note(out / "metrics.json").get("format") != FORMAT:
+    if taken and read_note(out / "metrics.json").get("format") not in (FORMAT, PAIRS_FORMAT):
         raise InputError(
             f"{out} holds a {taken[0]} that is not from a dovf run; choose another --out."
         )
@@ -40,7 +41,8 @@ def staged(out: Path, overwrite: bool) -> Iterator[Path]:
         for name in RESULTS:
             with suppress(FileNotFoundError):
                 (out / name).rename(stage / f"earlier-{name}")
-            (stage / name).rename(out / name)
+            if (stage / name).exists():
+                (stage / name).rename(out / name)
     finally:
         shutil.rmtree(stage)
         if is_new and not any(out.iterdir()):
