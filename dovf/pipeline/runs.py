@@ -20,7 +20,7 @@ from dovf.data.protocol import require_one_label
 from dovf.errors import InputError
 from dovf.evaluation import dashboard
 from dovf.evaluation.metrics import mean_over_splits
-from dovf.evaluation.report import write_report
+from dovf.evaluation.report import Evidence, write_report
 from dovf.hardware import launched_ranks
 from dovf.heads.fusion import Scores
 from dovf.models import Network
@@ -61,7 +61,9 @@ def run(
         metrics = job.execute(folder)
         (folder / "config.yaml").write_text(recipe.to_yaml(), "utf-8")
         write_json(folder / "metrics.json", metrics)
-        write_report(folder / "report.html", metrics, recipe.to_yaml())
+        assert job.vectors is not None
+        evidence = Evidence(job.fused, job.vectors, job.features.filmstrip)
+        write_report(folder / "report.html", metrics, recipe.to_yaml(), evidence)
     if wandb_options:
         publish(out, job, metrics, wandb_options)
     return metrics
