@@ -6,19 +6,31 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dovf.bag import Bag
     from dovf.errors import InputError, VideoError
+    from dovf.pipeline.ablation import ablate
     from dovf.pipeline.features import extract
     from dovf.pipeline.pair_runs import pairs
     from dovf.pipeline.predictor import load
     from dovf.pipeline.runs import run
     from dovf.store import FeatureStore
 
-__all__ = ["Bag", "FeatureStore", "InputError", "VideoError", "extract", "load", "pairs", "run"]
+__all__ = [
+    "Bag",
+    "FeatureStore",
+    "InputError",
+    "VideoError",
+    "ablate",
+    "extract",
+    "load",
+    "pairs",
+    "run",
+]
 
 _HOMES = {
     "Bag": "dovf.bag",
     "FeatureStore": "dovf.store",
     "InputError": "dovf.errors",
     "VideoError": "dovf.errors",
+    "ablate": "dovf.pipeline.ablation",
     "extract": "dovf.pipeline.features",
     "load": "dovf.pipeline.predictor",
     "pairs": "dovf.pipeline.pair_runs",

@@ -10,6 +10,7 @@ from dovf.errors import InputError, unknown
 VERBS = {
     "demo": "Render a few videos and classify them",
     "run": "From labelled videos to metrics and a saved model",
+    "ablate": "Run a grid of settings and tabulate the results",
     "pairs": "Tell whether two videos show the same action, as in ASLAN",
     "predict": "Classify videos with a saved model",
     "extract": "Store the local features of videos, labelled or not",

@@ -23,7 +23,7 @@ from dovf.pipeline.building import build_recipe
 from dovf.pipeline.forecast import Step, forecast
 from dovf.pipeline.grid import Cell, Grid, read_grid
 from dovf.pipeline.layering import Config
-from dovf.pipeline.runs import Run, publish
+from dovf.pipeline.runs import Run, publish, require_one_rank
 from dovf.pipeline.shared_work import Passes, needs
 from dovf.store.atomic import read_note, write_json
 from dovf.store.store import key_of
@@ -121,6 +121,7 @@ class CellRun:
 
 class Ablation:
     def __init__(self, grid: Grid, out: Path) -> None:
+        require_one_rank("ablate")
         self.grid, self.out = grid, out
         self.cells = {cell.name: CellRun(cell, out) for cell in grid.cells if cell.recipe}
         self.seconds: dict[str, float] = {}

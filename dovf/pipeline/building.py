@@ -42,6 +42,8 @@ def build_recipe(config: Config = None, settings: Mapping[str, Any] | None = Non
     tree: Tree = {}
     for layer in layers:
         tree = laid_over(tree, _for_each_stream(layer, tree))
+        for name in _defined_streams(layer):
+            tree["streams"][name] = laid_over(STREAM_DEFAULTS, tree["streams"][name])
     if "grid" in tree:
         raise InputError("This config has a grid; it is for dovf ablate.")
     if "model" in tree:
@@ -90,7 +92,7 @@ def _defined_streams(layer: Tree) -> list[str]:
 
 
 def _build_stream(settings: Any, where: str) -> Stream:
-    tree = laid_over(STREAM_DEFAULTS, section(settings, where))
+    tree = dict(section(settings, where))
     _check_keys(Stream, tree, where)
     if "extractor" not in tree:
         raise InputError(f"{where} has no extractor.")
@@ -98,12 +100,11 @@ def _build_stream(settings: Any, where: str) -> Stream:
         key: build_component(BASES[key], tree.pop(key), f"{where}.{key}") for key in BASES
     }
     training = tree.pop("training", None)
-    # Weights, such as those that dovf fit made on a cluster, take the place of training.
-    if (
-        training not in (None, "null")
-        and getattr(parts["extractor"], "weights", "pretrained") == "pretrained"
-    ):
-        parts["training"] = _training_config(section(training, f"{where}.training"))
+    if training not in (None, "null"):
+        config = _training_config(section(training, f"{where}.training"))
+        # A weights file, such as dovf fit makes on a cluster, takes the place of training.
+        if getattr(parts["extractor"], "weights", "random") in ("pretrained", "random"):
+            parts["training"] = config
     return build(Stream, tree, where, **parts)
 
 
