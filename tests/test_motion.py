@@ -25,14 +25,15 @@ def test_flow_of_odd_sizes(method, shape):
     assert np.isfinite(flow).all()
 
 
-def plain_descriptor(flows, name, start, track, cell):
+def plain_descriptor(images, name, start, track, cell):
     if name != "hof":
-        padded = np.pad(flows[..., "xy".index(name[-1])], [(0, 0), (1, 1), (1, 1)], "reflect")
-        flows = np.stack(np.gradient(padded, axis=(2, 1)), -1)[:, 1:-1, 1:-1] * 2
+        planes = images.astype(float) if name == "hog" else images[..., "xy".index(name[-1])]
+        padded = np.pad(planes, [(0, 0), (1, 1), (1, 1)], "reflect")
+        images = np.stack(np.gradient(padded, axis=(2, 1)), -1)[:, 1:-1, 1:-1] * 2
     votes = np.zeros((3, 2, 2, 9 if name == "hof" else 8))
     for step, (left, top) in enumerate(track):
         for y, x in np.ndindex(2 * cell, 2 * cell):
-            vector = complex(*flows[start + step, top + y, left + x])
+            vector = complex(*images[start + step, top + y, left + x])
             bins = votes[step * 3 // len(track), y // cell, x // cell]
             if name == "hof" and abs(vector) <= 0.4:
                 bins[8] += 1
@@ -43,14 +44,16 @@ def plain_descriptor(flows, name, start, track, cell):
     return np.sqrt(votes.ravel() / votes.sum())
 
 
-@pytest.mark.parametrize("name", ["hof", "mbhx", "mbhy"])
+@pytest.mark.parametrize("name", ["hog", "hof", "mbhx", "mbhy"])
 def test_histograms_against_the_formula(name):
     rng = np.random.default_rng(0)
-    flows = rng.normal(0, 0.7, (8, 32, 40, 2)).astype(np.float32)
+    images = rng.normal(0, 0.7, (8, 32, 40, 2)).astype(np.float32)
+    if name == "hog":
+        images = rng.integers(0, 256, (8, 32, 40), dtype=np.uint8)
     starts, sides, tracks = np.array([0, 2]), np.array([1, 3]), rng.integers(0, 3, (2, 6, 2))
-    tables = histograms.integral_histograms(flows, name)
+    tables = histograms.integral_histograms(images, name)
     for i, row in enumerate(histograms.describe_tubes(tables, starts, tracks, sides)):
-        expected = plain_descriptor(flows, name, starts[i], tracks[i] * 4, sides[i] * 4)
+        expected = plain_descriptor(images, name, starts[i], tracks[i] * 4, sides[i] * 4)
         assert row == pytest.approx(expected, abs=2e-3)
 
 

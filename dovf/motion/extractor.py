@@ -1,48 +1,50 @@
 """The motion stream's local features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from dovf.errors import InputError, require_positive
 from dovf.extractor import Chunk, Extractor
+from dovf.motion.camera import Camera, compensate
 from dovf.motion.flow import FlowMethod, optical_flow
-from dovf.motion.histograms import (
-    BINS,
-    CELLS,
-    GRAIN,
-    TIME_CELLS,
-    describe_tubes,
-    integral_histograms,
-)
+from dovf.motion.histograms import CELLS, GRAIN, TIME_CELLS
+from dovf.motion.levels import Descriptor, Level, n_columns, pyramid, shrunk
+from dovf.motion.tracking import smoothed, trajectories
+from dovf.motion.tubes import Tubes, moving_cuboids
 from dovf.video import Video
 from dovf.video.gathering import Request
 from dovf.video.sampling import Amount, ShortClips, fit_to_clip
 from dovf.video.views import with_area
 
-Descriptor = Literal["hof", "mbhx", "mbhy"]
-
 STARTS_PER_CHUNK = 128
-SPACING = 2
-"""Blocks between neighbouring cuboids."""
 
 
 @dataclass
 class MotionHistograms(Extractor):
-    """HOF and MBH descriptors of dense cuboids, wherever something moves against the camera.
+    """Descriptors of small tubes through a video, wherever something moves against the camera.
+
+    The tubes are cuboids on a grid. With `tracking` and a homography they are improved dense
+    trajectories (iDT), and with `skips` as well, MIFS.
 
     Args:
-        descriptors: Which histograms to make.
+        descriptors: Which to make: `shape`, `hog`, `hof`, `mbhx`, `mbhy`.
         flow: The optical flow method.
         size: Frames keep their shape and are resized to about `size`² pixels.
         fps: Frames are skipped to come nearest to this rate.
-        length: Flow fields a cuboid.
-        cuboids: Side of each size of cuboid in pixels, a multiple of 8.
-        threshold: A cuboid moves if the mean flow at its middle exceeds so many pixels.
-        limit: The most cuboids kept, drawn evenly: `2000` a video, `400/s`, `every 8` or `all`.
-        short_clips: How a clip shorter than a cuboid is extended.
+        length: Flow fields a tube.
+        cuboids: Side of each size of tube in pixels, a multiple of 8.
+        threshold: A cuboid moves if the mean flow at its middle exceeds so many pixels, and a
+            trajectory if its largest step does.
+        limit: The most tubes kept, drawn evenly: `2000` a video, `400/s`, `every 8` or `all`.
+        short_clips: How a clip shorter than a tube is extended.
+        tracking: Whether tubes follow points through the flow.
+        camera: How the camera's motion is found: the flow's `median`, a `homography`, or `none`.
+        scales: The most sizes of the frame to look at, each √2 smaller than the last.
+        skips: The video is also seen with 1, 2 and up to so many frames left out after each.
+        coordinates: Whether each descriptor ends with its x, y and t, as fractions of the video.
     """
 
     descriptors: list[Descriptor] = field(default_factory=lambda: ["hof", "mbhx", "mbhy"])
@@ -54,10 +56,17 @@ class MotionHistograms(Extractor):
     threshold: float = 0.2
     limit: int | str = 2000
     short_clips: ShortClips = "hold"
+    tracking: bool = False
+    camera: Camera = "median"
+    scales: int = 1
+    skips: int = 0
+    coordinates: bool = False
 
     def __post_init__(self) -> None:
-        require_positive(size=self.size, fps=self.fps, length=self.length)
+        require_positive(size=self.size, fps=self.fps, length=self.length, scales=self.scales)
         Amount.parse(self.limit)
+        if self.skips < 0:
+            raise InputError(f"skips must be zero or more, not {self.skips}.")
         if self.length % TIME_CELLS:
             raise InputError(f"length must be a multiple of {TIME_CELLS}, not {self.length}.")
         unit = CELLS * GRAIN
@@ -82,12 +91,12 @@ class MotionHistograms(Extractor):
         return Amount.parse(self.limit).count
 
     def fewest_columns(self) -> int:
-        return min(BINS[name] for name in self.outputs) * CELLS**2 * TIME_CELLS
+        return min(n_columns(name, self.length) for name in self.descriptors) + 3 * self.coordinates
 
     def request(self, video: Video) -> Request:
         indices = self._indices(video)
         batches = [
-            indices[first : first + STARTS_PER_CHUNK + self.length]
+            indices[first : first + self._span(self.skips + 1)]
             for first in range(0, len(indices) - self.length, STARTS_PER_CHUNK)
         ]
         width, height = (
@@ -96,26 +105,57 @@ class MotionHistograms(Extractor):
         return Request(batches, lambda frame: frame.grey((width, height)))
 
     def prepare(self, video: Video, batch: np.ndarray, pictures: np.ndarray) -> Chunk:
-        flows = optical_flow(pictures, self.flow)
-        _subtract_camera(flows)
-        cuboids = self._moving_cuboids(flows)
-        quota = min(len(cuboids), self._quota(video, batch, len(cuboids)))
-        drawn = np.random.default_rng(int(batch[0])).choice(len(cuboids), quota, replace=False)
-        cuboids = cuboids[drawn[np.argsort(cuboids[drawn, 0], kind="stable")]]
+        levels = list(self._levels(batch, pictures))
+        if not any(level.tubes for level in levels):
+            # So that a still scene has a bag too.
+            corner = Tubes.cuboids(np.array([[0, 0, 0, self.cuboids[-1]]]), self.length)
+            levels = [replace(levels[0], tubes=corner)]
+        levels = list(self._drawn(levels, video, batch))
+        times = video.times[np.concatenate([level.middle_frames for level in levels])]
+        positions = np.concatenate([level.positions for level in levels])
+        ending = [positions, times / video.duration] if self.coordinates else []
+        features = {}
+        for name in self.descriptors:
+            values = np.concatenate([level.describe(name) for level in levels])
+            # Every value lies within ±1, which half precision holds well.
+            features[str(name)] = np.column_stack([values, *ending]).astype(np.float16)
+        return Chunk(features, times, positions.astype(np.float32))
 
-        starts, corners, sides = cuboids[:, 0].copy(), cuboids[:, 1:3], cuboids[:, 3].copy()
-        tracks = np.repeat(corners[:, None], self.length, axis=1)
-        features = {
-            name: describe_tubes(integral_histograms(flows, name), starts, tracks, sides)
-            for name in self.outputs
-        }
-        centres = (corners + sides[:, None] * CELLS / 2) * GRAIN / pictures.shape[:0:-1]
-        return Chunk(
-            # RootSIFT lies within 0..1, which half precision holds well.
-            {name: values.astype(np.float16) for name, values in features.items()},
-            video.times[batch[starts + self.length // 2]],
-            centres.astype(np.float32),
+    def _levels(self, batch: np.ndarray, pictures: np.ndarray) -> Iterator[Level]:
+        """The batch at each frame skip that it is long enough for, and at each scale."""
+        sizes = list(
+            pyramid((pictures.shape[2], pictures.shape[1]), self.scales, max(self.cuboids))
         )
+        settings = self.length, self.cuboids, self.threshold
+        for stride in range(1, self.skips + 2):
+            kept = slice(0, self._span(stride), stride)
+            if len(batch[kept]) <= self.length:
+                return
+            full = optical_flow(pictures[kept], self.flow)
+            # Points must follow what is on the screen, the camera's motion included.
+            raw = smoothed(full) if self.tracking else None
+            compensate(pictures[kept], full, self.camera, self.flow)
+            for size in sizes:
+                frames, flows = shrunk(pictures[kept], size), shrunk(full, size)
+                if raw is None:
+                    tubes = moving_cuboids(flows, *settings)
+                else:
+                    tubes = trajectories(frames, shrunk(raw, size), flows, *settings)
+                yield Level(batch[kept], frames, flows, tubes)
+
+    def _drawn(self, levels: list[Level], video: Video, batch: np.ndarray) -> Iterator[Level]:
+        """The levels with only the tubes of one draw from all of them, each in order of time."""
+        available = sum(len(level.tubes) for level in levels)
+        quota = min(available, self._quota(video, batch, available))
+        drawn = np.random.default_rng(int(batch[0])).choice(available, quota, replace=False)
+        for level in levels:
+            tubes = level.tubes[drawn[drawn < len(level.tubes)]]
+            drawn = drawn[drawn >= len(level.tubes)] - len(level.tubes)
+            yield replace(level, tubes=tubes[np.argsort(tubes.starts, kind="stable")])
+
+    def _span(self, stride: int) -> int:
+        """Frames that a chunk needs to finish its tubes, if they take every `stride`th."""
+        return STARTS_PER_CHUNK + self.length * stride
 
     def _step(self, video: Video) -> int:
         return max(1, min(round(video.fps / self.fps), (len(video) - 1) // self.length))
@@ -123,28 +163,6 @@ class MotionHistograms(Extractor):
     def _indices(self, video: Video) -> np.ndarray:
         indices = np.arange(0, max(len(video), self.length + 1), self._step(video))
         return fit_to_clip(indices, len(video), self.short_clips)
-
-    def _moving_cuboids(self, flows: np.ndarray) -> np.ndarray:
-        """Rows of first flow, left, top and cell side, in blocks. A still scene gives one row."""
-        n_flows, height, width, _ = flows.shape
-        speed = np.sqrt(flows[..., 0] ** 2 + flows[..., 1] ** 2)
-        blocks = speed.reshape(n_flows, height // GRAIN, GRAIN, width).mean(axis=2)
-        blocks = sum(blocks[..., i::GRAIN] for i in range(GRAIN)) / GRAIN
-        blocks = sliding_window_view(blocks, self.length, axis=0).mean(axis=-1)
-        # The four blocks around each corner of the grid.
-        around = (
-            blocks[:, 1:, 1:] + blocks[:, 1:, :-1] + blocks[:, :-1, 1:] + blocks[:, :-1, :-1]
-        ) / 4
-        found = []
-        for pixels in self.cuboids:
-            side = pixels // (CELLS * GRAIN)
-            rows, columns = (slice(side - 1, n - side + 1, SPACING) for n in around.shape[1:])
-            start, top, left = np.nonzero(around[:, rows, columns] > self.threshold)
-            found.append(
-                np.stack([start, left * SPACING, top * SPACING, np.full_like(top, side)], 1)
-            )
-        cuboids = np.concatenate(found)
-        return cuboids if len(cuboids) else np.array([[0, 0, 0, side]])
 
     def _quota(self, video: Video, batch: np.ndarray, available: int) -> int:
         """This chunk's share of the limit. The shares of a count add up to it exactly."""
@@ -156,13 +174,5 @@ class MotionHistograms(Extractor):
             len(self._indices(video)) - self.length,
         )
         first = int(batch[0]) // self._step(video)
-        last = first + len(batch) - self.length
+        last = min(first + STARTS_PER_CHUNK, n_starts)
         return total * last // n_starts - total * first // n_starts
-
-
-def _subtract_camera(flows: np.ndarray) -> None:
-    """Take each field's median, which is the background's motion in most scenes, out in place."""
-    medians = np.median(flows[:, ::GRAIN, ::GRAIN], axis=(1, 2))
-    # Whole rows at a time: broadcasting over the last axis, of two, is slow.
-    rows = flows.reshape(*flows.shape[:2], -1)
-    rows -= np.tile(medians, flows.shape[2])[:, None]

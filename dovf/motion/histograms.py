@@ -1,14 +1,11 @@
-"""Histograms of flow (HOF) and of its gradients (MBH), summed over tubes through a video.
-
-A tube follows a track of points, one a frame. A cuboid is a tube whose track stands still.
-"""
+"""Histograms of image gradients (HOG), of flow (HOF) and of its gradients (MBH), over tubes."""
 
 import cv2
 import numba
 import numpy as np
 
 ORIENTATIONS = 8
-BINS = {"hof": ORIENTATIONS + 1, "mbhx": ORIENTATIONS, "mbhy": ORIENTATIONS}
+BINS = {"hog": ORIENTATIONS, "hof": ORIENTATIONS + 1, "mbhx": ORIENTATIONS, "mbhy": ORIENTATIONS}
 GRAIN = 4
 """Pixels a side of the blocks that votes are pooled in. Tubes begin and end on blocks."""
 STILL = 0.4
@@ -17,16 +14,22 @@ CELLS = 2
 TIME_CELLS = 3
 
 
-def integral_histograms(flows: np.ndarray, descriptor: str) -> np.ndarray:
-    """Summed-area tables (T, H / GRAIN + 1, W / GRAIN + 1, bins) of flows (T, H, W, 2)."""
-    n_flows, height, width, _ = flows.shape
-    shape = (n_flows, height // GRAIN + 1, width // GRAIN + 1, BINS[descriptor])
+def integral_histograms(images: np.ndarray, descriptor: str) -> np.ndarray:
+    """Summed-area tables (T, H / GRAIN + 1, W / GRAIN + 1, bins).
+
+    Args:
+        images: Grey frames (T, H, W) for HOG, else flows (T, H, W, 2).
+    """
+    count, height, width = images.shape[:3]
+    shape = (count, height // GRAIN + 1, width // GRAIN + 1, BINS[descriptor])
     tables = np.zeros(shape, np.float32)
-    for flow, table in zip(flows, tables, strict=True):
-        x, y = cv2.split(flow)
-        if descriptor != "hof":
-            component = x if descriptor == "mbhx" else y
-            x, y = (cv2.Sobel(component, -1, dx, 1 - dx, ksize=1) for dx in (1, 0))
+    for image, table in zip(images, tables, strict=True):
+        planes = cv2.split(image)
+        if descriptor == "hof":
+            x, y = planes
+        else:
+            plane = planes[1 if descriptor == "mbhy" else 0]
+            x, y = (cv2.Sobel(plane, cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
         _vote(*cv2.cartToPolar(x, y), STILL if descriptor == "hof" else -1.0, table)
     return tables
 
