@@ -27,6 +27,7 @@ class Input:
             [width, height].
         flow: The optical flow method.
         bound: Flow is clipped to so many pixels either way, then mapped to 0..255.
+        warped: Whether the camera's motion is taken out of the flow.
     """
 
     modality: Modality = "rgb"
@@ -35,6 +36,7 @@ class Input:
     resize: int | list[int] = 256
     flow: FlowMethod = "tvl1"
     bound: float = 20.0
+    warped: bool = False
 
     def __post_init__(self) -> None:
         require_positive(length=self.length, bound=self.bound)

@@ -160,6 +160,16 @@ def test_cells_share_a_training(cli, clips, tmp_path, epochs):
     assert epochs == [0, 1, 0, 1]
 
 
+def test_cells_of_a_conv_map_as_local_features(clips, tmp_path):
+    cells = {"all_networks.extractor": {"layers": "L-3", "maps": "cells", "size": 64}}
+    grid = {"grid": {"all_networks.encoder": ["BagOfWords", "VLAD", "FisherVector"]}}
+    results = dovf.ablate(clips, out=tmp_path / "out", config=[TINY, cells, grid])
+    assert [cell.error for cell in results.cells] == [None] * 3
+    store = dovf.FeatureStore()
+    bag = store.read("appearance/L-3", clips / "left/0.mp4")
+    assert len(bag) == len(bag.positions) == 3 * 2 * 2
+
+
 def test_misspelt_training_setting_fails_at_once(clips, tmp_path, epochs):
     grid = {"grid": {"all_networks.training.model.segmnts": [1, 2]}}
     with pytest.raises(dovf.InputError, match="did you mean 'segments'"):

@@ -17,7 +17,7 @@ from dovf.models.tsn import SCALES
 from dovf.video import open_video
 from dovf.video.sampling import Amount
 from dovf.video.views import Crop
-from tests.videos import encode, moving_square, numbered, numbers
+from tests.videos import encode, moving_square, numbered, numbers, texture
 
 
 @given(st.integers(1, 300), st.integers(1, 10), st.integers(1, 5), st.integers(0, 99))
@@ -116,6 +116,18 @@ def test_flow_made_on_a_device_beforehand(tmp_path, device):
     grey = on_demand.pictures(example, list(range(12)))
     expected = np.stack(list(flow_fields.compute_fields(spec, list(range(11)), grey).values()))
     assert np.abs(reader.read(example, everything)[0].numpy() - expected.astype(int)).max() <= 1
+
+
+def test_warped_flow_ignores_a_pan(tmp_path):
+    scene = texture(np.random.default_rng(0), 96, 160)
+    path = encode(
+        tmp_path / "a.mkv", np.stack([scene[:, 2 * t :][:, :128] for t in range(4)]), "ffv1"
+    )
+    for warped, level in [(False, 115), (True, 127.5)]:
+        example, reader = example_and_reader(path, Input("flow", 2, 96, 96, "dis", warped=warped))
+        assert np.median(reader.read(example, np.array([[0, 1]]))[..., 0]) == pytest.approx(
+            level, abs=1
+        )
 
 
 def test_layout_of_each_modality():

@@ -82,6 +82,18 @@ def test_every_encoder_and_kernel_is_saved_whole(clips, finished, tmp_path, enco
     assert_same_scores([vars(model.predict(clips / n)) for n in evaluation["names"]], evaluation)
 
 
+def test_joined_and_reduced_streams_are_saved_whole(clips, finished, tmp_path):
+    change = {"streams.appearance": {"join": ["motion"], "pca": 5}, "streams.motion.weight": 0}
+    dovf.run(clips, out=tmp_path / "run", config=[finished / "config.yaml", change])
+    evaluation, model = (
+        np.load(tmp_path / "run/scores/split1-fused.npz"),
+        dovf.load(tmp_path / "run"),
+    )
+    apart = [s.head.n_features_in_ for s in dovf.load(finished).classifier.streams.values()]
+    assert model.classifier.streams["appearance"].pca.projection_.shape == (sum(apart), 5)
+    assert_same_scores([vars(model.predict(clips / n)) for n in evaluation["names"]], evaluation)
+
+
 def test_demo_and_its_model_offline_in_a_new_process(cli, tmp_path, store):
     out = cli("demo", "--out", tmp_path / "demo").out
     assert "dovf run clips" in out

@@ -166,7 +166,10 @@ def test_dovf_paper_for_one_step(clips, tmp_path):
         assert stream.head.n_features_in_ == 3 * 1024
 
 
-def test_c3d_paper_on_random_weights(clips, tmp_path):
-    config = ["c3d/paper", {"streams.c3d.extractor.weights": "random"}]
+def test_c3d_joined_with_idt_on_random_weights(clips, tmp_path):
+    config = [
+        "c3d/idt",
+        {"streams": {"c3d.extractor.weights": "random", "idt.encoder.clusters": 8}},
+    ]
     dovf.run(few_clips(clips, tmp_path), out=tmp_path / "run", config=config)
-    assert dovf.load(tmp_path / "run").classifier.streams["c3d"].head.n_features_in_ == 4096
+    assert dovf.load(tmp_path / "run").classifier.streams["c3d"].head.n_features_in_ == 4096 + 5 * 8

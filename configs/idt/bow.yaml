@@ -1,4 +1,5 @@
-# To lay over idt: the C3D paper's baseline, a bag of 5,000 words for each descriptor.
+# The C3D paper's iDT baseline: a bag of 5,000 words for each descriptor.
+base: idt
 streams:
   idt:
     encoder:

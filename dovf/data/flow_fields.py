@@ -11,6 +11,7 @@ import torch
 
 from dovf.inputs import Input
 from dovf.motion import optical_flow
+from dovf.motion.camera import compensate
 from dovf.store import FeatureStore
 from dovf.store.entries import Arrays, read_entry, write_entry
 from dovf.video import Reader
@@ -45,8 +46,10 @@ def compute_fields(
     for _, pairs in groupby(enumerate(fields), key=lambda pair: pair[1] - pair[0]):
         run = [field for _, field in pairs]
         frames = np.stack([*(grey[field] for field in run), grey.get(run[-1] + 1, grey[run[-1]])])
-        flows = quantise(optical_flow(frames, spec.flow, device=device), spec.bound)
-        computed |= dict(zip(run, flows, strict=True))
+        flows = optical_flow(frames, spec.flow, device=device)
+        if spec.warped:
+            compensate(frames, flows, "homography", spec.flow)
+        computed |= dict(zip(run, quantise(flows, spec.bound), strict=True))
     return computed
 
 
@@ -59,7 +62,7 @@ class FlowCache:
     reader: Reader
 
     def __post_init__(self) -> None:
-        settings = {key: getattr(self.spec, key) for key in ("flow", "resize", "bound")}
+        settings = {key: getattr(self.spec, key) for key in ("flow", "resize", "bound", "warped")}
         self._channel = self.store.open_channel("cache/flow", settings | {"reader": self.reader})
 
     def read(self, path: Path, fields: Iterable[int]) -> dict[int, np.ndarray]:

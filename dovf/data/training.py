@@ -136,7 +136,12 @@ class VideoData(LightningDataModule):
         spec, strategy = model.blueprint.input, self.trainer.strategy
         cache = FlowCache(self.store, spec, self.reader) if spec.is_flow else None
         reader = SnippetReader(spec, self.reader, cache)
-        if cache and spec.flow == "tvl1" and strategy.root_device.type == "cuda":
+        if (
+            cache
+            and spec.flow == "tvl1"
+            and not spec.warped
+            and strategy.root_device.type == "cuda"
+        ):
             share = self.examples[role][self.trainer.global_rank :: self.trainer.world_size]
             fill_flow_cache(share, reader, self.n_workers, strategy.root_device)
             strategy.barrier()

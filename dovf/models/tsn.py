@@ -36,6 +36,7 @@ class TSN(VideoClassifier):
         resize: The frame that it is cut from: a short side, or [width, height].
         flow: The optical flow method.
         bound: Flow is clipped to so many pixels either way.
+        warped: Whether the camera's motion is taken out of the flow.
         mirror: Whether half of the crops are mirrored. Turn it off if left and right matter.
         partial_bn: Whether every batch norm but the first is frozen.
         dropout: Before the classifier.
@@ -64,6 +65,7 @@ class TSN(VideoClassifier):
         resize: int | list[int] = 256,
         flow: FlowMethod = "tvl1",
         bound: float = 20.0,
+        warped: bool = False,
         mirror: bool = True,
         partial_bn: bool = True,
         dropout: float = 0.8,
@@ -79,7 +81,9 @@ class TSN(VideoClassifier):
         self.save_hyperparameters(logger=False)
         require_positive(segments=segments, lr=lr, length=length)
         still = modality == "rgb"
-        self._input = Input(modality, length or (1 if still else 5), size, resize, flow, bound)
+        self._input = Input(
+            modality, length or (1 if still else 5), size, resize, flow, bound, warped
+        )
         self.drawing = Segments(segments, SCALES if still else SCALES[:-1], mirror)
         if consensus in HEADS:
             self.learnt_consensus = Consensus(consensus, segments, dropout)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,12 @@ def read_layer(layer: Layer) -> Tree:
 
 
 def read_layers(config: Config) -> list[Tree]:
-    return [nested(read_layer(layer)) for layer in as_layers(config)]
+    """Each layer, in one spelling, over the configs that it names under `include`."""
+    layers = [nested(read_layer(layer)) for layer in as_layers(config)]
+    for number, layer in enumerate(layers):
+        included = [nested(read_layer(name)) for name in as_layers(layer.pop("include", None))]
+        layers[number] = reduce(laid_over, [*included, layer])
+    return layers
 
 
 def parsed(value: Any) -> Any:
