@@ -2,6 +2,7 @@ import csv
 import shutil
 from collections import Counter
 
+import numpy as np
 import pytest
 import yaml
 
@@ -207,3 +208,25 @@ def test_shipped_ablations_on_tiny_data(clips, tmp_path, name, base):
 def test_these_need_no_training_by_themselves(name):
     cells = read_grid(f"ablations/{name}", {}).cells
     assert not any(stream.training for cell in cells for stream in cell.recipe.streams.values())
+
+
+def test_an_unreadable_video_leaves_all_cells_one_split(clips, tmp_path, epochs):
+    own = shutil.copytree(clips, tmp_path / "own")
+    (own / "down/00.mp4").write_text("no video")
+    dovf.ablate(
+        own, out=tmp_path / "out", config=[RECIPE, {"grid": {"all_streams.head.C": [1, 2]}}]
+    )
+    first, second = (
+        np.load(file)["names"] for file in tmp_path.glob("out/cells/*/scores/*-fused.npz")
+    )
+    assert (first.tolist(), epochs) == (second.tolist(), [0, 1])
+
+
+def test_changed_starting_weights_are_trained_again(clips, tmp_path, epochs):
+    start = dovf.models.Network("test_resnet", "random").loaded
+    grid = {"grid": {"all_networks.training.model.weights": [str(tmp_path / "start.safetensors")]}}
+    for expected in (2, 4):
+        start.net.bn1.running_mean += 1
+        start.write(tmp_path / "start.safetensors")
+        dovf.ablate(clips, out=tmp_path / "out", config=[RECIPE, grid])
+        assert len(epochs) == expected

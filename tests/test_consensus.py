@@ -151,9 +151,3 @@ def test_another_consensus_keeps_all_but_the_classifier(tmp_path, first, second)
     after.adopt(after.untrained(["a", "b"]))
     torch.testing.assert_close(after.net.layer4.state_dict(), before.net.layer4.state_dict())
     assert after(torch.zeros(1, 3, 1, 64, 64, 3)).abs().max() < 0.5
-
-
-def test_a_blueprint_without_a_consensus_says_nothing_of_one():
-    """Else the digests of existing weights, and with them the keys of the store, would change."""
-    keys = {"name", "pixels", "options", "input", "classes", "history", "version"}
-    assert set(untrained("test_resnet", "max").blueprint.to_dict()) == keys

@@ -94,6 +94,15 @@ def test_readers_agree_on_real_videos(real_data, name):
     assert difference(ours, theirs) < 1.5
 
 
+def test_decord_finds_the_right_frames_of_hmdb51_originals(real_data):
+    pytest.importorskip("decord")
+    for path in real_data.glob("formats/hmdb51/*"):
+        picks = [5, 20, 60, 80]
+        ours, theirs = (read_frames(path, picks, reader=reader) for reader in ("pyav", "decord"))
+        assert max(map(difference, ours, theirs)) < 1.5
+        assert open_video(path, reader="decord").times[30] == pytest.approx(1)
+
+
 @pytest.mark.parametrize("quarter_turns", [1, 2, 3])
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_rotation_flag(tmp_path, quarter_turns, mirrored):

@@ -1,5 +1,6 @@
 import csv
 import shutil
+import signal
 
 import numpy as np
 import pytest
@@ -64,8 +65,18 @@ def test_fit_validate_and_test(train):
     assert "no validation videos" in train("validate", *checkpoint, status=2)
 
 
-def test_a_resumed_run_equals_an_unbroken_one(train):
-    flags = ["--model.partial_bn", True, "--model.milestones", "[2]", "--data.validation", 4]
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_resumed_run_equals_an_unbroken_one(train, workers):
+    flags = [
+        "--data.workers",
+        workers,
+        "--model.partial_bn",
+        True,
+        "--model.milestones",
+        "[2]",
+        "--data.validation",
+        4,
+    ]
     whole = train("fit", *flags, "--trainer.max_epochs", 4)
     half = train("fit", *flags)
     resumed = train(
@@ -227,6 +238,14 @@ def test_fine_tuning_remembers_earlier_videos(train, tmp_path):
         ("fit --trainer.accelerator tpu", "tpu"),
         ("fit --trainer.precision 17", "17"),
         ("fit --model.lr 1e9 --trainer.gradient_clip_val 1e30", "lower lr"),
+        ("fit --trainer.precision bf16-true", "bf16-mixed"),
+        ("fit --trainer.strategy dpp", "dpp"),
+        ("fit --trainer.sync_batchnorm true", "leave it off"),
+        ("fit --model.dropout 2", "below 1"),
+        ("fit --data.workers -1", "zero or more"),
+        ("fit --config dovf/small", "is a recipe"),
+        ("test --ckpt_path last", "pass --ckpt_path"),
+        ("test --config tsn/ucf101-rgb", "pass --ckpt_path"),
         ("test", "pass --ckpt_path"),
         ("test --ckpt_path none.ckpt", "none.ckpt does not exist"),
     ],
@@ -234,6 +253,44 @@ def test_fine_tuning_remembers_earlier_videos(train, tmp_path):
 def test_wrong_settings(train, arguments, message):
     error = train(*arguments.split(), status=2)
     assert message in error.splitlines()[-1]
+
+
+def test_the_last_checkpoint_beside_the_users_own(train, epochs):
+    own = [
+        "--trainer.logger",
+        False,
+        "--trainer.callbacks+",
+        "ModelCheckpoint",
+        "--trainer.callbacks.save_top_k",
+        -1,
+    ]
+    first = train("fit", *own, "--ckpt_path", "last")
+    second = train("fit", *own, "--ckpt_path", "last", "--trainer.max_epochs", 3)
+    assert epochs == [0, 1, 2]
+    assert first != second
+    assert len(list(first.glob("checkpoints/*"))) == 3
+
+
+def test_weights_are_scored_as_they_are(train, clips, tmp_path):
+    weights = ["--model.weights", train("fit") / "weights.safetensors"]
+    two = tmp_path / "two"
+    for label in ("left", "right"):
+        encode(two / f"train/{label}/0.mp4", moving_square(seed=len(label)))
+    expected = np.load(train("test", *weights) / "scores.npz")
+    row = next(i for i, name in enumerate(expected["names"]) if name.startswith("left"))
+    (two / "test/left").mkdir(parents=True)
+    shutil.copy(clips / expected["names"][row], two / "test/left")
+    other = train("test", *weights, "--data.videos", two, "--model.modality", "rgb")
+    assert np.load(other / "scores.npz")["scores"][0] == pytest.approx(expected["scores"][row])
+    assert "holds test_resnet, not vgg16" in train(
+        "fit", *weights, "--model.backbone", "vgg16", status=2
+    )
+
+
+def test_termination_is_not_success(train, monkeypatch):
+    monkeypatch.setattr(TSN, "on_train_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit, match="143"):
+        train("fit")
 
 
 def test_a_checkpoint_that_holds_code_is_not_run(tmp_path):

@@ -1,6 +1,7 @@
 """`dovf fit`, `validate` and `test`."""
 
-from dovf.pipeline.layering import find_config
+from dovf.errors import InputError
+from dovf.pipeline.layering import find_config, read_yaml
 
 
 def main(verb: str, arguments: list[str]) -> None:
@@ -11,7 +12,11 @@ def main(verb: str, arguments: list[str]) -> None:
     ]
     for index, word in enumerate(words[:-1]):
         if word in ("--config", "-c"):
-            words[index + 1] = str(find_config(words[index + 1]))
+            words[index + 1] = str(find_config(name := words[index + 1]))
+            if {"streams", "base", "grid"} & set(read_yaml(name)):
+                raise InputError(
+                    f"{name} is a recipe, for dovf run or ablate, not a training config."
+                )
     from dovf.pipeline.lightning_cli import TrainingCLI, finish_dashboard
     from dovf.pipeline.lightning_errors import plain_errors
 
@@ -19,5 +24,5 @@ def main(verb: str, arguments: list[str]) -> None:
         trainer = TrainingCLI([verb, *words]).trainer
         folder = trainer.log_dir
         finish_dashboard(trainer)
-    if trainer.is_global_zero:
+    if trainer.is_global_zero and folder:
         print(f"The results are in {folder}.")

@@ -29,6 +29,13 @@ from dovf.video.sampling import Amount
 from dovf.video.views import View
 
 
+class PatientLoader(DataLoader[Batch]):
+    """Starts its workers at the first batch. A resumed run knows its epoch only by then."""
+
+    def __iter__(self) -> Any:
+        yield from super().__iter__()
+
+
 class VideoData(LightningDataModule):
     """One split of labelled videos, read as the model's blueprint and `drawing` say.
 
@@ -70,6 +77,8 @@ class VideoData(LightningDataModule):
         super().__init__()
         require_positive(batch_size=batch_size)
         Amount.parse(test_samples)
+        if workers is not None and workers < 0:
+            raise InputError(f"workers must be zero or more, not {workers}.")
         if min(folds, 2 if validation is None else validation) < 2:
             raise InputError(
                 "folds and validation must be 2 or more: one part in so many is held out."
@@ -112,7 +121,6 @@ class VideoData(LightningDataModule):
             self.examples["train"], self._reader("train"), model.drawing, seed
         )
         sampler = EpochSampler(dataset, ranks, self.trainer.global_rank, seed=seed)
-        sampler.set_epoch(self.trainer.current_epoch)
         size = self.batch_size // ranks
         # A small last batch would upset batch norm. Other videos miss out each epoch.
         return self._loader(
@@ -148,7 +156,7 @@ class VideoData(LightningDataModule):
         return reader
 
     def _loader(self, dataset: Dataset[Batch], **options: Any) -> DataLoader[Batch]:
-        return DataLoader(
+        return PatientLoader(
             dataset,
             num_workers=self.n_workers,
             worker_init_fn=settle_worker,

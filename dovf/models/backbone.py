@@ -38,23 +38,31 @@ class Backbone:
     @classmethod
     def load(
         cls,
-        name: str,
+        name: str | None,
         weights: str,
         layout: str | None = None,
         options: Mapping[str, Any] | None = None,
         *,
+        default: str = "",
         seed: int = 0,
     ) -> Self:
         """Follow the settings of that name. A file says for itself which network it is for."""
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             if weights in ("pretrained", "random"):
+                name = name or default
                 options = default_options(name) | dict(options or {})
                 net = (download if weights == "pretrained" else create)(name, options)
                 return cls(Blueprint(name, _pixels(net), options, _input(net)), net.eval())
-            return (
+            file = (
                 cls.published(weights, layout) if layout else cls.read(Path(weights).expanduser())
             )
+        if name not in (None, file.blueprint.name):
+            raise InputError(
+                f"{weights} holds {file.blueprint.name}, not {name}; "
+                "change the weights too, or set backbone to null."
+            )
+        return file
 
     @classmethod
     def published(cls, source: str, layout: str) -> Self:

@@ -14,7 +14,8 @@ class C3D(VideoClassifier):
     """A 3D network on single clips. A video's score is the mean of its clips' logits.
 
     Args:
-        backbone: `c3d`, `c3d_search` or `c3d_small`.
+        backbone: `c3d`, `c3d_search` or `c3d_small`. By default that of the weights file, or
+            `c3d_search`.
         weights: To start from: `random`, a file that dovf wrote, or a published file or URL with
             its `layout`.
         layout: The project whose format a published file is in.
@@ -31,11 +32,12 @@ class C3D(VideoClassifier):
         interval: Whether milestones count `epoch`s or optimiser `step`s.
     """
 
+    default_backbone = "c3d_search"
     head_std = 0.01
 
     def __init__(
         self,
-        backbone: str = "c3d_search",
+        backbone: str | None = None,
         weights: str = "random",
         layout: str | None = None,
         options: dict[str, Any] | None = None,

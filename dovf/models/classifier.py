@@ -43,6 +43,7 @@ class VideoClassifier(LightningModule, ABC):
 
     hparams: Any
     drawing: Drawing
+    default_backbone: str
     head_std: float
     learnt_consensus: Consensus | None = None
     blueprint: Blueprint | None = None
@@ -75,18 +76,25 @@ class VideoClassifier(LightningModule, ABC):
         for parameter in self.net.parameters():
             parameter.data = channels_last(parameter.data)
 
-    def untrained(self, classes: list[str], *, to_score: bool = False) -> Backbone:
-        """The network that training starts from. One that is only scored keeps its consensus."""
-        settings = self.hparams
-        source = settings.backbone, settings.weights, settings.layout, settings.options
-        start = Backbone.load(*source, seed=torch.initial_seed())
+    def untrained(self, classes: list[str]) -> Backbone:
+        """The network that training starts from."""
+        start, dropout = self._given_weights(), self.hparams.dropout
+        if not 0 <= dropout < 1:
+            raise InputError(f"dropout must be at least 0 and below 1, not {dropout}.")
         spec = self.input_for(start)
-        consensus = start.blueprint.consensus if to_score else self.learnt_consensus
-        return adapt(start, spec, classes, settings.dropout, self.head_std, consensus)
+        return adapt(start, spec, classes, dropout, self.head_std, self.learnt_consensus)
 
     def setup(self, stage: str) -> None:
+        # Weights that are only scored stay as they are, with their own input and classes.
         if self.blueprint is None:
-            self.adopt(self.untrained(self.data.classes, to_score=stage != "fit"))
+            self.adopt(
+                self.untrained(self.data.classes) if stage == "fit" else self._given_weights()
+            )
+
+    def _given_weights(self) -> Backbone:
+        settings = self.hparams
+        source = settings.backbone, settings.weights, settings.layout, settings.options
+        return Backbone.load(*source, default=self.default_backbone, seed=torch.initial_seed())
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[CHECKPOINT_KEY] = self.backbone.blueprint.to_dict()
@@ -203,6 +211,8 @@ class VideoClassifier(LightningModule, ABC):
         self._logits[int(batch.video)] = logits.cpu()
 
     def _conclude(self, role: str) -> None:
+        if self.trainer.sanity_checking:
+            return
         # Lightning repeats videos to give every rank as many. Placed by number, each counts once.
         shares: list[Any] = [self._logits] * self.trainer.world_size
         if self.trainer.world_size > 1:

@@ -20,6 +20,7 @@ from dovf.video.gathering import Request
 from dovf.video.reader import Size
 from dovf.video.sampling import Amount
 
+DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 SNIPPETS_PER_CHUNK = 32
 TYPICAL_FRAME = (320, 240)
 
@@ -31,7 +32,8 @@ class Network(Extractor):
     The weights say what a snippet is: a frame, a stack of flow or differences, or a clip.
 
     Args:
-        backbone: A timm model, or one of dovf's networks.
+        backbone: A timm model, or one of dovf's networks. By default that of the weights file,
+            or DINOv2-S.
         weights: `pretrained`, `random`, a file that dovf wrote, or a published file or URL with
             its `layout`. A file says for itself which backbone it is for. `{split}` stands for
             the split's number.
@@ -50,7 +52,7 @@ class Network(Extractor):
         options: Keywords of the backbone's constructor.
     """
 
-    backbone: str = "vit_small_patch14_dinov2.lvd142m"
+    backbone: str | None = None
     weights: str = "pretrained"
     layers: list[str] = field(default_factory=lambda: ["pooled"])
     samples: int | str = 25
@@ -68,7 +70,9 @@ class Network(Extractor):
 
     @cached_property
     def loaded(self) -> Backbone:
-        return Backbone.load(self.backbone, self.weights, self.layout, self.options)
+        return Backbone.load(
+            self.backbone, self.weights, self.layout, self.options, default=DEFAULT_BACKBONE
+        )
 
     def with_backbone(self, backbone: Backbone, **changes: Any) -> "Network":
         """These settings on a network that is already in memory."""

@@ -21,7 +21,8 @@ class TSN(VideoClassifier):
     """An image network on a snippet of each segment of a video, with a loss on their consensus.
 
     Args:
-        backbone: A timm model, `bninception` or `vgg16`.
+        backbone: A timm model, `bninception` or `vgg16`. By default that of the weights file,
+            or ResNet-18.
         weights: To start from: `pretrained`, `random`, a file that dovf wrote, or a published file
             or URL with its `layout`.
         layout: The project whose format a published file is in.
@@ -49,11 +50,12 @@ class TSN(VideoClassifier):
         interval: Whether milestones count `epoch`s or optimiser `step`s.
     """
 
+    default_backbone = "resnet18.a1_in1k"
     head_std = 0.001
 
     def __init__(
         self,
-        backbone: str = "resnet18.a1_in1k",
+        backbone: str | None = None,
         weights: str = "pretrained",
         layout: str | None = None,
         options: dict[str, Any] | None = None,

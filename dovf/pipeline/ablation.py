@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from dovf.data import Split
 from dovf.encoders.sharing import sharing_fits
 from dovf.errors import InputError
 from dovf.evaluation import dashboard
@@ -111,12 +112,17 @@ class CellRun:
         lists = [
             [[c.name for c in part] for part in (s.train, s.val, s.test)] for s in run.splits()
         ]
-        weights = [
-            run.stream_for(name, split).extractor.identity()
-            for name, split in needs(run)
-            if not run.recipe.streams[name].training
-        ]
+        weights = [self._weights(name, split) for name, split in needs(run)]
         return key_of([config, videos, lists, weights])
+
+    def _weights(self, name: str, split: Split) -> object:
+        run = self.run
+        if not run.recipe.streams[name].training:
+            return run.stream_for(name, split).extractor.identity()
+        from dovf.pipeline.training import TrainingJob
+
+        usable, classes = run.features.usable(split), run.collection.classes
+        return TrainingJob.of(name, usable, classes, run.features).folder.name
 
 
 class Ablation:

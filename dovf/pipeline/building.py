@@ -114,7 +114,9 @@ def _training_config(settings: Tree) -> Tree:
         raise InputError("Training settings need a base recipe that trains, such as dovf/small.")
     below = read_layers(settings.get("config"))
     changes = parsed({key: value for key, value in settings.items() if key != "config"})
-    return reduce(laid_over, [*below, changes])
+    config = reduce(laid_over, [*below, changes])
+    # A config that dovf fit saved has these two as well.
+    return {key: value for key, value in config.items() if key not in ("ckpt_path", "weights_only")}
 
 
 def build_component(base: type[T], settings: Any, where: str) -> T:

@@ -1,18 +1,19 @@
 """LightningCLI, with dovf's models, data and defaults."""
 
+import logging
 import sys
 from pathlib import Path
 from typing import Any, get_args
 
 import yaml
 from lightning import LightningModule, Trainer
-from lightning.pytorch.callbacks import LearningRateMonitor, ModelCheckpoint
+from lightning.pytorch.callbacks import LearningRateMonitor
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, SaveConfigCallback
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
 
 import dovf.models.c3d
 import dovf.models.tsn  # noqa: F401  (so that both are known by their short names)
-from dovf.callbacks import Results, Throughput
+from dovf.callbacks import LastCheckpoint, Results, Throughput
 from dovf.callbacks.results import dashboards
 from dovf.data.training import VideoData
 from dovf.errors import InputError, unknown
@@ -21,11 +22,20 @@ from dovf.hardware import Accelerator, Hardware
 from dovf.models.backbone import Backbone
 from dovf.models.classifier import VideoClassifier
 
+log = logging.getLogger(__name__)
+
 
 class TrainingCLI(LightningCLI):
-    """`args` are a command line that starts with its verb or, with `run` off, a config."""
+    """`args` are a command line that starts with its verb or, with `run` off, a config.
 
-    def __init__(self, args: list[str] | dict[str, Any], *, run: bool = True) -> None:
+    Args:
+        checkpoints: A fixed folder for `last.ckpt`, in place of one in each run's own.
+    """
+
+    def __init__(
+        self, args: list[str] | dict[str, Any], *, run: bool = True, checkpoints: Path | None = None
+    ) -> None:
+        self._checkpoints = checkpoints
         options = {"exit_on_error": False}
         super().__init__(
             VideoClassifier,
@@ -68,8 +78,16 @@ class TrainingCLI(LightningCLI):
     def _parse_ckpt_path(self) -> None:
         # LightningCLI would let the checkpoint overrule flags. Only its network is taken here,
         # which also spares downloading the weights that it started from.
-        path = self.config.get(f"{self.config.get('subcommand')}.ckpt_path")
-        self._resumed = None if path in (None, "last", "best", "hpc") else Backbone.read(Path(path))
+        verb = self.config.get("subcommand")
+        path = self.config.get(f"{verb}.ckpt_path")
+        if path == "last":
+            # Lightning would look in this run's new folder, and go on without one.
+            root = Path(self.config[verb].trainer.default_root_dir or ".")
+            found = root.glob("lightning_logs/version_*/checkpoints/last.ckpt")
+            newest = max(found, key=lambda file: file.stat().st_mtime, default=None)
+            log.info("The last checkpoint in %s is %s", root / "lightning_logs", newest or "none")
+            path = self.config[verb].ckpt_path = newest and str(newest)
+        self._resumed = Backbone.read(Path(path)) if path else None
 
     def after_instantiate_classes(self) -> None:
         if self._resumed:
@@ -77,37 +95,47 @@ class TrainingCLI(LightningCLI):
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         given = self._get(self.config_init, "trainer")
-        root = given.default_root_dir or "."
-        loggers = [CSVLogger(root)] if given.logger in (None, True) else _listed(given.logger)
+        _check_trainer(given)
+        root, loggers = given.default_root_dir or ".", _listed(given.logger)
+        # The first logger decides the folder, and a CSVLogger's is new each time.
+        if not loggers or not isinstance(loggers[0], CSVLogger):
+            loggers.insert(0, CSVLogger(root))
         if mode := self._get(self.config, "wandb"):
             Path(root).mkdir(parents=True, exist_ok=True)
             loggers.append(WandbLogger(save_dir=root, **dashboard.run_options(mode)))
-        callbacks = [*_listed(given.callbacks), Throughput(), Results()]
-        if loggers:
-            callbacks.append(LearningRateMonitor())
-        own_checkpoints = any(isinstance(callback, ModelCheckpoint) for callback in callbacks)
-        if not own_checkpoints and given.enable_checkpointing is not False:
-            callbacks.append(
-                ModelCheckpoint(
-                    filename="last", enable_version_counter=False, save_on_train_epoch_end=True
-                )
-            )
-        # Lightning's bar goes to standard output, which in a pipe is for results.
-        bar = (
-            sys.stdout.isatty() if given.enable_progress_bar is None else given.enable_progress_bar
-        )
-        if given.accelerator not in get_args(Accelerator):
-            raise unknown("accelerator", str(given.accelerator), get_args(Accelerator))
+        callbacks = [*_listed(given.callbacks), Throughput(), Results(), LearningRateMonitor()]
+        if given.enable_checkpointing is not False:
+            callbacks.append(LastCheckpoint(self._checkpoints))
         precision = given.precision or Hardware(given.accelerator).settled_precision
-        settled = {"logger": loggers or False, "callbacks": callbacks, "precision": precision}
-        return super().instantiate_trainer(**settled, enable_progress_bar=bar, **kwargs)
+        settled = {"logger": loggers, "callbacks": callbacks, "precision": precision}
+        if given.enable_progress_bar is None:
+            # Lightning's bar goes to standard output, which in a pipe is for results.
+            settled["enable_progress_bar"] = sys.stdout.isatty()
+        try:
+            return super().instantiate_trainer(**settled, **kwargs)
+        except ValueError as error:
+            raise InputError(f"trainer: {str(error).partition('. ')[0].rstrip('.')}.") from error
 
     def before_validate(self) -> None:
-        untrained = self.model.hparams.weights in ("pretrained", "random")
-        if untrained and not self._get(self.config, "ckpt_path"):
+        # dovf's own files have no layout, and only they hold a classifier with named classes.
+        settings = self.model.hparams
+        if not self._resumed and (settings.layout or settings.weights in ("pretrained", "random")):
             raise InputError("There is no trained network to score; pass --ckpt_path.")
 
     before_test = before_validate
+
+
+def _check_trainer(given: Any) -> None:
+    if given.accelerator not in get_args(Accelerator):
+        raise unknown("accelerator", str(given.accelerator), get_args(Accelerator))
+    if str(given.precision).startswith(("64", "16-true", "bf16-true")):
+        raise InputError(
+            f"precision must be 32-true, bf16-mixed or 16-mixed, not {given.precision}."
+        )
+    if given.sync_batchnorm:
+        raise InputError(
+            "sync_batchnorm would undo partial BN and drop timm's activations; leave it off."
+        )
 
 
 class SaveConfig(SaveConfigCallback):
@@ -126,4 +154,6 @@ def finish_dashboard(trainer: Trainer) -> None:
 
 
 def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list) else [value] if value else []
+    return (
+        list(value) if isinstance(value, list) else [] if value in (None, True, False) else [value]
+    )

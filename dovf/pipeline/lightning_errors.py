@@ -3,6 +3,7 @@
 import inspect
 import logging
 import re
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from jsonargparse import ArgumentError
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from dovf.data.training import VideoData
@@ -47,6 +49,9 @@ def plain_errors() -> Iterator[None]:
             yield
     except (ArgumentError, MisconfigurationException) as error:
         raise _condensed(str(error)) from error
+    except SIGTERMException:
+        # Lightning's own status is 0, which a scheduler would take for success.
+        raise SystemExit(128 + signal.SIGTERM) from None
     except ValueError as error:
         # jsonargparse wraps what a constructor raises.
         if isinstance(error.__cause__, InputError):

@@ -51,6 +51,10 @@ class Stream:
             raise InputError(f"The extractor needs distinct outputs, at least one, not {outputs}.")
         if self.training and not isinstance(self.extractor, Network):
             raise InputError("Only a Network extractor can be trained.")
+        if self.training and getattr(self.extractor, "backbone", None):
+            raise InputError(
+                "A trained stream's backbone is training.model.backbone, not the extractor's."
+            )
 
     def to_config(self) -> dict[str, Any]:
         config: dict[str, Any] = {key: describe(getattr(self, key)) for key in COMPONENTS}

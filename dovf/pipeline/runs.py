@@ -89,6 +89,11 @@ class Run:
         self.collection = self.protocol.collection()
         self.clips = self.protocol.labelled_clips(self.collection)
         self.features = Features(self.clips, recipe)
+        if any(stream.training for stream in recipe.streams.values()):
+            from dovf.data.preparation import probe
+
+            # Training comes before extraction, and its split must not hang on unreadable videos.
+            probe(self.features, self.features.store, recipe.reader, recipe.trainer.settled_workers)
         self.seconds: dict[str, float] = defaultdict(float)
         self.fused: dict[str, Scores] = {}
         self.vectors: np.ndarray | None = None

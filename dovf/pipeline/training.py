@@ -95,13 +95,11 @@ class TrainingJob:
         return self.folder / "checkpoints" / "last.ckpt"
 
     def run(self) -> None:
-        saving: Tree = {"dirpath": str(self.checkpoint.parent), "filename": "last"}
-        saving |= {"enable_version_counter": False, "save_on_train_epoch_end": True}
-        trainer = dict(self.config["trainer"], default_root_dir=str(self.folder))
-        checkpoints = {"class_path": "ModelCheckpoint", "init_args": saving}
-        trainer["callbacks"] = [*(trainer.get("callbacks") or []), checkpoints]
+        config = self.config | {
+            "trainer": self.config["trainer"] | {"default_root_dir": str(self.folder)}
+        }
         with plain_errors():
-            cli = TrainingCLI(with_init_args(self.config | {"trainer": trainer}), run=False)
+            cli = TrainingCLI(with_init_args(config), run=False, checkpoints=self.checkpoint.parent)
             cli.datamodule.use(self.split, self.classes)
             resumed = self.checkpoint if self.checkpoint.exists() else None
             cli.trainer.fit(cli.model, cli.datamodule, ckpt_path=resumed, weights_only=True)
@@ -112,28 +110,22 @@ class TrainingJob:
 
 
 def _completed(config: Tree, recipe: Recipe, store: FeatureStore) -> Tree:
-    """The run decides the videos, the reader and the hardware."""
+    """The run decides the videos, reader and hardware; by default, seeds and precision too."""
     hardware = recipe.trainer
-    data: Tree = {
-        "videos": None,
-        "splits": None,
-        "split": 1,
-        "group": recipe.group,
-        "seed": recipe.seed,
-    }
+    data = {"seed": recipe.seed} | config.get("data", {})
+    data |= {"videos": None, "splits": None, "split": 1, "group": recipe.group}
     data |= {"reader": recipe.reader, "workers": hardware.settled_workers, "store": str(store.root)}
-    trainer = {
+    trainer = config.get("trainer", {}) | {
         "accelerator": hardware.kind,
         "devices": hardware.gpus or hardware.processes,
         "num_nodes": 1,
-        "precision": hardware.settled_precision,
     }
-    return config | {
-        "data": config.get("data", {}) | data,
-        "trainer": config.get("trainer", {}) | trainer,
-        "seed_everything": recipe.seed,
-        "wandb": recipe.wandb,
-    }
+    trainer["precision"] = trainer.get("precision") or hardware.settled_precision
+    return (
+        {"seed_everything": recipe.seed}
+        | config
+        | {"data": data, "trainer": trainer, "wandb": recipe.wandb}
+    )
 
 
 def _essentials(config: Tree) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -23,18 +24,28 @@ class DecordVideo(Video):
 
         self.path = path
         self._faults = (RuntimeError, decord.DECORDError, decord._ffi.base.DECORDLimitReachedError)
+        self._open = partial(decord.VideoReader, str(path.absolute()), num_threads=1)
         with self._decoding():
-            self._reader = decord.VideoReader(str(path.absolute()), num_threads=1)
+            self._reader = self._open()
             self.stated_fps = self._reader.get_avg_fps()
-            starts = np.sort(self._reader.get_frame_timestamp(range(len(self._reader)))[:, 0])
+            starts = self._reader.get_frame_timestamp(range(len(self._reader)))[:, 0]
             height, width, _ = self._reader.next().shape
         self.size = (width, height)
-        self.times = (starts - starts[0]).astype(np.float64)
+        # Many AVI files have no timestamps. decord then seeks to the wrong frames, without a word.
+        self._can_seek = bool((np.diff(starts) > 0).all())
+        steady = np.arange(len(starts)) / self.stated_fps
+        self.times = (starts - starts[0]).astype(np.float64) if self._can_seek else steady
 
     def frames(self, indices: Sequence[int]) -> Iterator[Frame]:
         with self._decoding():
-            for index in indices:
-                yield ArrayFrame(self._reader[index].asnumpy())
+            if self._can_seek:
+                yield from (ArrayFrame(self._reader[index].asnumpy()) for index in indices)
+                return
+            reader, wanted = self._open(), set(indices)
+            for index in range(max(wanted, default=-1) + 1):
+                frame = reader.next()
+                if index in wanted:
+                    yield ArrayFrame(frame.asnumpy())
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Read the tensors of a PyTorch checkpoint, from a file or URL, without running its code."""
 
 import hashlib
+import logging
 from collections.abc import Mapping
 from http.client import HTTPException
 from pathlib import Path
@@ -9,6 +10,8 @@ import torch
 from torch import Tensor
 
 from dovf.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def read_tensors(source: str) -> dict[str, Tensor]:
@@ -28,6 +31,7 @@ def _download(url: str) -> Path:
     name = hashlib.sha256(url.encode()).hexdigest()[:16]
     path = Path(torch.hub.get_dir(), "checkpoints", f"dovf-{name}.pth")
     if not path.is_file():
+        log.info("Downloading %s; later runs use the cached copy.", url)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             torch.hub.download_url_to_file(url, str(path))
