@@ -6,12 +6,12 @@ grid:
     mean + std: {all_networks.encoder: MeanStd}
     max: {all_networks.encoder: Max}
     BoW:
-      all_networks.encoder: {class_path: BagOfWords, pca: 256, clusters: 256}
+      all_networks.encoder: {class_path: BagOfWords, pca: 256, whiten: false, clusters: 256}
     Fisher:
-      all_networks.encoder: {class_path: FisherVector, pca: 256, clusters: 256}
+      all_networks.encoder: {class_path: FisherVector, pca: 256, whiten: false, clusters: 256}
       all_networks.head.kernel: linear
     VLAD:
-      all_networks.encoder: {class_path: VLAD, pca: 256, clusters: 256}
+      all_networks.encoder: {class_path: VLAD, pca: 256, whiten: false, clusters: 256}
       all_networks.head.kernel: linear
 published:
   source: Lan, Zhu and Hauptmann (2017), Table 3. Two BN-Inception streams, split 1.
