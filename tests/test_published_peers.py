@@ -14,7 +14,7 @@ from torch import nn
 
 from dovf.models.pixels import Pixels
 from dovf.models.zoo.published import LAYOUTS, load_published
-from tests.test_networks import activations, outline
+from tests.test_zoo import activations, outline
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::SyntaxWarning")
 
