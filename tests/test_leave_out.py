@@ -71,7 +71,15 @@ def test_a_given_split_is_set_aside(own, tmp_path):
         (["groups"], "No two videos share a group"),
         (["groups", "--group", "mp4"], "fewer than two classes"),
         (["videos", "--splits", "lists"], "leave --splits out"),
-        (["videos", "--streams.appearance.training", TINY_TSN], "appearance needs training"),
+        (
+            [
+                "videos",
+                "--streams.appearance.training",
+                TINY_TSN,
+                "--all_networks.extractor.backbone=null",
+            ],
+            "appearance needs training",
+        ),
     ],
 )
 def test_refusals(cli, clips, tmp_path, store, arguments, message):

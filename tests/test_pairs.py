@@ -191,7 +191,10 @@ def test_wrong_matlab_files(tmp_path):
         (["--folds", "videos"], "a number of folds"),
         (["--folds", 2, "--group", "mp4"], "not both same and different pairs"),
         (["--C", 0], "C must be above zero"),
-        (["--streams.appearance.training", TINY_TSN], "appearance needs training"),
+        (
+            ["--streams.appearance.training", TINY_TSN, "--all_networks.extractor.backbone=null"],
+            "appearance needs training",
+        ),
     ],
 )
 def test_refusals(cli, clips, tmp_path, store, arguments, message):
