@@ -2,9 +2,6 @@
 
 import logging
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +19,7 @@ from dovf.pipeline.grid import Cell, Grid, read_grid
 from dovf.pipeline.layering import Config
 from dovf.pipeline.runs import require_one_rank
 from dovf.pipeline.shared_work import Passes, needs
+from dovf.pipeline.timing import timed
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +66,7 @@ class Ablation:
         )
         self._claim_folder(overwrite)
         self._do_shared_work()
-        with self._timed("cells"), sharing_fits():
+        with timed(self.seconds, "cells"), sharing_fits():
             for number, cell in enumerate(pending := self.pending, start=1):
                 log.info("Cell %d of %d: %s", number, len(pending), cell.cell.name)
                 with cell.surviving():
@@ -108,7 +106,7 @@ class Ablation:
 
     def _do_shared_work(self) -> None:
         passes = Passes()
-        with self._timed("training"):
+        with timed(self.seconds, "training"):
             for cell in self.pending:
                 with cell.surviving():
                     for name, split in needs(run := cell.run):
@@ -116,12 +114,12 @@ class Ablation:
                         extractor = stream.extractor_with_logits(run.collection.classes)
                         passes.of(run, name, split).add(name, extractor)
                 cell.run.seconds.clear()
-        with self._timed("extraction"):
+        with timed(self.seconds, "extraction"):
             for each in passes:
                 try:
                     each.execute()
                 except (InputError, RuntimeError) as error:
-                    log.warning("Cells will extract by themselves, as together: %s", error)
+                    log.warning("Shared extraction failed, so each cell does its own: %s", error)
 
     def _write_tables(self) -> GridResults:
         cells = [self._result(cell) for cell in self.grid.cells]
@@ -156,9 +154,3 @@ class Ablation:
                 )
                 return dataset if ours == theirs else None
         return None
-
-    @contextmanager
-    def _timed(self, stage: str) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        self.seconds[stage] = time.perf_counter() - started

@@ -2,10 +2,7 @@
 
 import logging
 import os
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +27,7 @@ from dovf.pipeline.features import Features
 from dovf.pipeline.layering import Config
 from dovf.pipeline.recipe import Recipe, Stream
 from dovf.pipeline.split_run import SplitRun
+from dovf.pipeline.timing import timed
 from dovf.store.atomic import write_json
 
 log = logging.getLogger(__name__)
@@ -94,7 +92,7 @@ class Run:
 
             # Training comes before extraction, and its split must not hang on unreadable videos.
             probe(self.features, self.features.store, recipe.reader, recipe.trainer.settled_workers)
-        self.seconds: dict[str, float] = defaultdict(float)
+        self.seconds: dict[str, float] = {}
         self.fused: dict[str, Scores] = {}
         self.vectors: np.ndarray | None = None
 
@@ -119,7 +117,7 @@ class Run:
             self._refuse_leaks(streams, features.usable(split))
             own = {name: stream for name, stream in streams.items() if name not in common}
             self._extract(own, self.clips if self.recipe.refit and not results else split.clips)
-            with self._timed("fitting"):
+            with timed(self.seconds, "fitting"):
                 job = SplitRun(split, streams, collection.classes, features, collection.multilabel)
                 result = job.execute(folder, save_model=save_model and not results)
             self.fused[split.name] = result.fused
@@ -167,7 +165,7 @@ class Run:
             return replace(stream, extractor=stream.extractor.for_split(split.number))
         from dovf.pipeline.training import trained_weights
 
-        with self._timed("training"):
+        with timed(self.seconds, "training"):
             weights = trained_weights(
                 name, features.usable(split), self.collection.classes, features
             )
@@ -180,14 +178,8 @@ class Run:
         extractors = {
             name: s.extractor_with_logits(self.collection.classes) for name, s in streams.items()
         }
-        with self._timed("extraction"):
+        with timed(self.seconds, "extraction"):
             self.features.extract(extractors, clips)
-
-    @contextmanager
-    def _timed(self, stage: str) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        self.seconds[stage] += time.perf_counter() - started
 
 
 def publish(out: Path, job: Run, metrics: dict[str, Any], options: dict[str, Any]) -> None:
