@@ -58,7 +58,7 @@ class FeatureStoreWriter(Callback):
         # No rank may write until all have seen the same tasks.
         strategy.barrier()
         module, chunks = FeatureExtractor(plan), ExtractionData(plan, tasks, data.n_workers)
-        module.to(strategy.root_device)
+        module.to(strategy.root_device).compute.place(strategy.root_device)
         chunks.trainer = trainer
         for index, message in enumerate(chunks.predict_dataloader()):
             self._receive(plan, message, module.predict_step(message, index))

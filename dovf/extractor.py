@@ -121,6 +121,9 @@ class Extractor(ABC):
     def cache_in(self, store: "FeatureStore", reader: Reader) -> None:  # noqa: B027
         """Offer a store for whatever is worth keeping on the way to features."""
 
+    def expect_gpu(self, on_gpu: bool) -> None:  # noqa: B027
+        """Say whether the module will be on a GPU, to which `prepare` may then leave more."""
+
     def save_weights(self, path: Path) -> None:  # noqa: B027
         """Write what the settings alone do not rebuild, if anything."""
 

@@ -1,6 +1,8 @@
 """Where networks run, and in what precision."""
 
+import ctypes
 import os
+import platform
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +13,7 @@ from dovf.errors import InputError, require_positive
 
 Accelerator = Literal["auto", "cpu", "cuda", "gpu", "mps"]
 Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
+HALVES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,18 @@ def has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks, up to 1 GB of them, for the rest of this process.
+
+    Left alone it hands each layer's activations back to the kernel, and the page faults of taking
+    them again cost a CPU up to half of a network's time.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for option in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(option, 2**30)
+
+
 def precision_of(trainer_precision: object) -> Precision:
     """The nearest to any precision that a Lightning trainer may have."""
     halves: dict[str, Precision] = {"bf16": "bf16-mixed", "16": "16-mixed"}
@@ -106,8 +121,7 @@ def precision_of(trainer_precision: object) -> Precision:
 
 
 def autocast(device: torch.device, precision: Precision) -> AbstractContextManager[object]:
-    dtype = torch.float16 if precision == "16-mixed" else torch.bfloat16
-    return torch.autocast(device.type, dtype, enabled=precision != "32-true")
+    return torch.autocast(device.type, HALVES.get(precision), enabled=precision in HALVES)
 
 
 def launched_ranks() -> int:

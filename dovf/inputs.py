@@ -1,7 +1,7 @@
 """What a network takes from a video. This is part of its identity, and travels with its weights."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from torch import Tensor
@@ -12,6 +12,7 @@ from dovf.video import Frame, snippet_indices, views
 from dovf.video.reader import Size
 
 Modality = Literal["rgb", "flow", "rgb_diff", "clip"]
+Values = TypeVar("Values", np.ndarray, Tensor)
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,10 @@ class Input:
         """A frame at `resize`: grey if it is for flow."""
         size = views.resized(video_size, self.resize)
         return frame.grey(size) if self.is_flow else views.resize(frame.rgb(), size)
+
+    def quantise(self, flow: Values) -> Values:
+        """Whole numbers from 0 to 255."""
+        return ((flow + self.bound) * (255 / (2 * self.bound))).clip(0, 255).round()
 
     def cut(self, snippets: Tensor, crop: views.Crop) -> Tensor:
         """A crop of snippets (..., H, W, channels). In a mirror, what moved right moves left."""

@@ -5,7 +5,7 @@ import numpy as np
 
 def power_normalise(values: np.ndarray, power: float) -> np.ndarray:
     """sign(x) |x|^power, which damps features that fire in bursts."""
-    return values if power == 1 else np.sign(values) * np.abs(values) ** power
+    return values if power == 1 else np.copysign(np.abs(values) ** power, values)
 
 
 def unit_norm(values: np.ndarray, order: int = 2) -> np.ndarray:

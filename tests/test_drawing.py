@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from dovf import FeatureStore
 from dovf.data import flow_fields
 from dovf.data.drawing import Clips, Segments
-from dovf.data.flow_fields import FlowCache, quantise
+from dovf.data.flow_fields import FlowCache
 from dovf.data.preparation import fill_flow_cache
 from dovf.data.snippets import Example, SnippetReader
 from dovf.inputs import Input
@@ -57,7 +57,7 @@ def test_c3d_clips():
 
 
 def test_quantisation():
-    assert quantise(np.array([-25, -20, 0.01, 10, 20, 99]), 20).tolist() == [
+    assert Input(bound=20).quantise(np.array([-25, -20, 0.01, 10, 20, 99])).tolist() == [
         0,
         0,
         128,

@@ -1,17 +1,23 @@
+import logging
+
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.special import softmax
+from sklearn.kernel_approximation import AdditiveChi2Sampler
 from sklearn.metrics import pairwise
 from sklearn.model_selection import StratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
+from dovf import matrices
 from dovf.evaluation.metrics import measure
-from dovf.heads import SVM, Head, chi2_kernel, fit_temperature, probabilities
+from dovf.heads import SVM, Head, chi2_kernel, fit_temperature, probabilities, smo, svm
+from dovf.heads.batched import chi2_map
 from dovf.heads.fusion import Scores
 
 
@@ -105,3 +111,39 @@ def test_accuracy_and_mean_class_accuracy_differ():
 def test_top5():
     scores = np.tile(np.arange(7.0), (7, 1))
     assert measure(Scores(scores, np.arange(7), list("abcdefg")))["top5_accuracy"] == 5 / 7
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0.1, 1.0, 100.0]))
+def test_the_solver_reaches_libsvms_optimum(seed, cost):
+    rng = np.random.default_rng(seed)
+    X, signs = rng.normal(size=(30, 4)).astype("f4"), np.arange(30) % 3 == 0
+    gram = X @ X.T
+    (ours,), _ = (part.T for part in smo.solve(gram, signs[:, None], np.full(30, cost)))
+    machine, theirs = SVC(C=cost, kernel="precomputed").fit(gram, signs), np.zeros(30)
+    theirs[machine.support_] = machine.dual_coef_[0]
+    ours, theirs = (np.abs(duals).sum() - duals @ gram @ duals / 2 for duals in (ours, theirs))
+    assert ours == pytest.approx(theirs, rel=1e-3)
+
+
+def test_the_feature_map_approaches_the_kernel():
+    X = normalize(histograms(40, 0)[0] ** 2, "l1")
+    mapped = chi2_map(torch.tensor(X)).numpy()
+    assert mapped @ mapped.T == pytest.approx(additive(X, X), abs=0.02)
+    theirs = AdditiveChi2Sampler(sample_steps=3, sample_interval=0.5).fit_transform(X)
+    assert mapped == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize("kernel", ["chi2", "linear"])
+def test_many_vectors_are_learnt_in_batches_from_disk(kernel, monkeypatch, caplog):
+    (X, y), (unseen, truth) = histograms(900, 0), histograms(600, 1)
+    X, unseen = X - 0.3, unseen - 0.3
+    exact = SVM(kernel).fit(X, y)
+    monkeypatch.setattr(svm, "MOST_KERNEL_ROWS", 500)
+    monkeypatch.setattr(matrices, "MOST_BYTES", 0)
+    on_disk = matrices.stacked(np.array_split(X, 4), len(X))
+    with caplog.at_level(logging.INFO):
+        batched = SVM(kernel).fit(on_disk, y)
+    assert "in batches" in caplog.text and not hasattr(batched, "support_vectors_")
+    assert batched.score(unseen, truth) > exact.score(unseen, truth) - 0.02
+    held_out = SVM(kernel).held_out_scores(on_disk, y, [(np.arange(600), np.arange(600, 900))])
+    assert (held_out.argmax(1) == y[600:]).mean() > exact.score(unseen, truth) - 0.05

@@ -131,3 +131,20 @@ def test_miscounted_long_video_is_sampled_again(real_data, monkeypatch):
 def test_wrong_settings(settings, message):
     with pytest.raises(InputError, match=message):
         Network(**{"backbone": "test_resnet", "weights": "random"} | settings).module()
+
+
+def test_pooled_crops_are_windows_of_the_whole_frames_maps(lossless):
+    settings = {"size": 32, "resize": 48, "samples": 1, "layers": ["conv1", "pooled"]}
+    exact, pooled = (
+        bags_of(lossless, Network("test_resnet", "random", view=view, maps=maps, **settings))
+        for view, maps in [("ten_crop", "cells"), ("ten_crop_pooled", "cells")]
+    )
+    assert np.array_equal(pooled["conv1"].positions, exact["conv1"].positions)
+    # Away from a crop's padded edges, the cells are the same.
+    inner = [
+        bags["conv1"].values.reshape(10, 16, 16, -1)[:, 4:-4, 4:-4] for bags in (exact, pooled)
+    ]
+    np.testing.assert_allclose(*inner, atol=1e-4)
+    assert cosines(pooled["pooled"].values, exact["pooled"].values) > 0.9
+    with pytest.raises(InputError, match="needs the maps of a convolutional network"):
+        Network("test_vit", "random", view="ten_crop_pooled", size=32).module()

@@ -1,5 +1,7 @@
 """The `dovf` command. Each verb is imported only when it is used."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -25,6 +27,9 @@ VERBS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 0, or 2 for a fault in the input."""
     verb, *arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    # Importing torch makes millions of lasting objects. Searching them for garbage takes seconds.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logger, handler = logging.getLogger("dovf"), logging.StreamHandler()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)

@@ -20,10 +20,6 @@ BLOCK = 32
 """Fields a file, so that a few snippets of a long video cost a few small reads."""
 
 
-def quantise(flow: np.ndarray, bound: float) -> np.ndarray:
-    return np.rint(np.clip((flow + bound) * (255 / (2 * bound)), 0, 255)).astype(np.uint8)
-
-
 def frames_of(fields: Iterable[int], n_frames: int) -> list[int]:
     """The frames that these fields lead between."""
     return sorted({min(field + step, n_frames - 1) for field in fields for step in (0, 1)})
@@ -49,7 +45,7 @@ def compute_fields(
         flows = optical_flow(frames, spec.flow, device=device)
         if spec.warped:
             compensate(frames, flows, "homography", spec.flow)
-        computed |= dict(zip(run, quantise(flows, spec.bound), strict=True))
+        computed |= dict(zip(run, spec.quantise(flows).astype(np.uint8), strict=True))
     return computed
 
 

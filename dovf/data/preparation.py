@@ -1,6 +1,7 @@
 """What training needs to know of its videos beforehand, found in workers and kept in the store."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -71,7 +72,7 @@ def _store_times(channel: Channel, reader: Reader, file: VideoFile) -> str | Non
         # Only a whole pass shows damage, which would otherwise stop training in mid-epoch.
         video = open_video(file.path)
         with suppress(Recounted):
-            list(video.frames([]))
+            deque(video.frames(range(len(video))), maxlen=0)
         if reader != "pyav":
             video = open_video(file.path, reader=reader)
             list(video.frames([len(video) - 1]))

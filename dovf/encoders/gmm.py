@@ -9,6 +9,7 @@ import torch
 from sklearn.base import BaseEstimator
 from torch import Tensor
 
+from dovf.device import computing_on, tensor
 from dovf.encoders.kmeans import KMeans
 from dovf.encoders.sharing import shared
 
@@ -40,13 +41,12 @@ class DiagonalGMM(BaseEstimator):
     def fit(self, rows: np.ndarray, y: object = None, *, gpus: Sequence[int] = ()) -> Self:
         """Fit rows (N, D), on the CUDA devices `gpus` if any are given."""
         kmeans = KMeans(self.clusters, seed=self.seed).fit(rows, gpus=gpus)
-        device = torch.device("cuda", gpus[0]) if gpus else torch.device("cpu")
         origin = rows.mean(axis=0, dtype=np.float64)
         floor = self.regularisation * (float(rows.var(axis=0, dtype=np.float64).mean()) or 1)
-        powers = _powers(rows, origin).to(device)
-        nearest = kmeans.predict(rows)
-        sums = torch.zeros(self.clusters, powers.shape[1], dtype=torch.float64, device=device)
-        sums.index_add_(0, torch.from_numpy(nearest).to(device), powers.double())
+        with computing_on(gpus):
+            powers, nearest = _powers(rows, origin), torch.from_numpy(kmeans.predict(rows))
+        sums = powers.new_zeros(self.clusters, powers.shape[1], dtype=torch.float64)
+        sums.index_add_(0, nearest.to(sums.device), powers.double())
         self._maximise(sums, origin, floor)
         for _ in range(self.iterations):
             self._maximise(self._expect(powers, origin), origin, floor)
@@ -72,7 +72,7 @@ class DiagonalGMM(BaseEstimator):
         for block in powers.split(BLOCK_ROWS):
             odds = block @ coefficients
             odds = odds.sub_(odds.amax(1, keepdim=True)).clamp_(min=LEAST_LOG_POSTERIOR).exp_()
-            sums += odds.div_(odds.sum(1, keepdim=True)).T @ block
+            sums += odds.T @ (block / odds.sum(1, keepdim=True))
         return sums
 
     def _maximise(self, sums: Tensor, origin: np.ndarray, floor: float) -> None:
@@ -87,8 +87,8 @@ class DiagonalGMM(BaseEstimator):
 
 def _powers(rows: np.ndarray, origin: np.ndarray) -> Tensor:
     """Rows of [1, x, x²], with x measured from the data's middle so that float32 is enough."""
-    centred = torch.from_numpy((rows - origin).astype(np.float32))
-    return torch.cat([torch.ones(len(rows), 1), centred, centred**2], dim=1)
+    centred = tensor(rows - origin)
+    return torch.cat([centred.new_ones(len(rows), 1), centred, centred**2], dim=1)
 
 
 def _unpack(sums: Tensor) -> list[np.ndarray]:

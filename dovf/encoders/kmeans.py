@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 
+from dovf.device import tensor
 from dovf.encoders.sharing import shared
 from dovf.errors import InputError
 
@@ -61,7 +62,8 @@ class KMeans(BaseEstimator):
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """The number of each row's nearest centre."""
         origin = self.centres_.mean(axis=0)
-        centres = torch.from_numpy(self.centres_ - origin)
+        centres = tensor(self.centres_ - origin)
         offsets = centres.square().sum(1) / 2
-        blocks = torch.from_numpy(np.asarray(rows, np.float32) - origin).split(4096)
-        return torch.cat([(block @ centres.T - offsets).argmax(1) for block in blocks]).numpy()
+        blocks = (tensor(np.asarray(rows)) - tensor(origin)).split(4096)
+        nearest = [(block @ centres.T - offsets).argmax(1) for block in blocks]
+        return torch.cat(nearest).cpu().numpy()

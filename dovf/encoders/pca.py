@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from dovf.device import tensor
 from dovf.encoders.sharing import shared
 from dovf.errors import InputError
 
@@ -43,5 +43,5 @@ class PCA(TransformerMixin, BaseEstimator):
 
     def transform(self, rows: np.ndarray) -> np.ndarray:
         # In torch, like the steps after it: NumPy's idle threads would spin against torch's.
-        centred = torch.from_numpy(np.asarray(rows, np.float32) - self.mean_)
-        return (centred @ torch.from_numpy(self.projection_)).numpy()
+        centred = tensor(np.asarray(rows)) - tensor(self.mean_)
+        return (centred @ tensor(self.projection_)).cpu().numpy()

@@ -35,26 +35,31 @@ class FeatureMap:
     captions: list[Point]
 
 
+def sketch(vectors: np.ndarray) -> np.ndarray:
+    """Shorter rows that lie as far apart: the columns are folded together with random signs."""
+    rng = np.random.default_rng(0)
+    folded = np.zeros((len(vectors), min(SKETCH_COLUMNS, vectors.shape[1])), np.float32)
+    for start in range(0, vectors.shape[1], SKETCH_COLUMNS):
+        block = vectors[:, start : start + SKETCH_COLUMNS]
+        signs = rng.choice([-1, 1], block.shape[1]).astype(np.float32)
+        folded[:, : len(signs)] += block * signs
+    return folded
+
+
 def reduce(vectors: np.ndarray) -> np.ndarray:
     """The leading principal components of (videos, any width), as float32 (videos, at most 50)."""
     from sklearn.utils.extmath import randomized_svd
 
-    # Folding with random signs keeps distances, in one pass and with no copy of the whole.
-    rng = np.random.default_rng(0)
-    sketch = np.zeros((len(vectors), min(SKETCH_COLUMNS, vectors.shape[1])), np.float32)
-    for start in range(0, vectors.shape[1], SKETCH_COLUMNS):
-        block = vectors[:, start : start + SKETCH_COLUMNS]
-        signs = rng.choice([-1, 1], block.shape[1]).astype(np.float32)
-        sketch[:, : len(signs)] += block * signs
-    sketch -= sketch.mean(axis=0, dtype=np.float64)
-    left, lengths, _ = randomized_svd(sketch, min(COLUMNS, *sketch.shape), n_iter=3, random_state=0)
+    rows = sketch(vectors)
+    rows -= rows.mean(axis=0, dtype=np.float64)
+    left, lengths, _ = randomized_svd(rows, min(COLUMNS, *rows.shape), n_iter=3, random_state=0)
     return left * lengths
 
 
 def feature_map(vectors: np.ndarray, scores: Scores) -> FeatureMap | None:
     """A t-SNE map of the videos of `scores`, or of a sample. None if there is nothing to see."""
     rows = np.sort(np.random.default_rng(0).permutation(len(vectors))[:MOST_POINTS])
-    reduced = reduce(vectors)[rows]
+    reduced = reduce(vectors[rows])
     if len(rows) < FEWEST_POINTS or not np.ptp(reduced, axis=0).any():
         return None
     places, labels = _places(reduced), scores.labels[rows]

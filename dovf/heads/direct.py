@@ -6,12 +6,13 @@ import numpy as np
 
 from dovf.errors import InputError
 from dovf.heads.base import Head, memberships
+from dovf.matrices import Matrix
 
 
 class Direct(Head):
     """Takes the vector as the scores. On a network's mean logits, that is score averaging."""
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+    def fit(self, X: Matrix, y: np.ndarray) -> Self:
         self.classes_, _ = memberships(y)
         if X.shape[1] != len(self.classes_):
             raise InputError(
@@ -20,5 +21,5 @@ class Direct(Head):
             )
         return self
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
+    def scores(self, X: Matrix) -> np.ndarray:
         return np.asarray(X, np.float64)

@@ -1,22 +1,39 @@
 """One-vs-rest support vector machines."""
 
+import logging
 from dataclasses import dataclass
-from typing import Literal, Self, get_args
+from functools import partial
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import clone
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from dovf.device import tensor
 from dovf.errors import InputError, require_positive, unknown
+from dovf.heads import smo
 from dovf.heads.base import Folds, Head, memberships
-from dovf.heads.kernels import chi2_kernel
+from dovf.heads.kernels import chi2_kernel, linear_kernel, signed_parts
+from dovf.matrices import DiskMatrix, Matrix, blocks, by_blocks
 from dovf.normalise import unit_norm
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+log = logging.getLogger(__name__)
+
 Kernel = Literal["chi2", "exp_chi2", "linear"]
+
+MOST_KERNEL_ROWS = 16_000
+"""Their kernel matrix takes 1 GB."""
 
 
 @dataclass(eq=False, repr=False)
 class SVM(Head):
     """One SVM a class, all on one kernel matrix. The scores are their margins.
+
+    Past 16,000 training vectors it keeps no such matrix, and learns linear SVMs in batches. An
+    explicit feature map of the additive χ² kernel then stands in for either χ² kernel.
 
     Args:
         kernel: `chi2` is Σ 2xy / (x + y) and `exp_chi2` is exp(−γ Σ (x − y)² / (x + y)), both on
@@ -34,68 +51,97 @@ class SVM(Head):
         if self.kernel not in get_args(Kernel):
             raise unknown("kernel", self.kernel, get_args(Kernel))
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+    def fit(self, X: Matrix, y: np.ndarray) -> Self:
         self.check()
-        several = np.ndim(y) == 2 and np.shape(y)[1] > 1
-        X, y = validate_data(self, X, y, dtype=np.float32, multi_output=several)
-        self.classes_, _ = memberships(y)
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        if isinstance(X, DiskMatrix) and len(X) > MOST_KERNEL_ROWS:
+            self.n_features_in_ = X.shape[1]
+        else:
+            several = np.ndim(y) == 2 and np.shape(y)[1] > 1
+            X, y = validate_data(self, X, y, dtype=np.float32, multi_output=several)
+        self.classes_, members = memberships(y)
         if len(self.classes_) < 2:
             raise InputError("An SVM needs at least two classes, but got one class.")
-        X = self._normalise(X)
+        if len(X) > MOST_KERNEL_ROWS:
+            log.info(
+                "%d vectors are too many for a kernel matrix: learning linear SVMs in batches%s",
+                len(X),
+                "" if self.kernel == "linear" else ", on a feature map of the additive χ² kernel",
+            )
+            return self._fit_in_batches(X, members, np.arange(len(X)))
+        X = self._normalise(X[:])
         gram, self.gamma_ = self._gram(X)
-        duals, self.intercepts_ = self._solve(gram, y)
+        duals, self.intercepts_ = smo.solve(gram, members, np.full(len(X), float(self.C)))
         if self.kernel == "linear":
-            self.coefficients_ = X.T @ duals.astype(np.float32)
+            self.coefficients_ = linear_kernel(X.T, duals.T)
         else:
             support = duals.any(axis=1)
             self.support_vectors_, self.coefficients_ = X[support], duals[support]
         return self
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
+    def scores(self, X: Matrix) -> np.ndarray:
         check_is_fitted(self)
-        X = self._normalise(validate_data(self, X, dtype=np.float32, reset=False))
-        if self.kernel != "linear":
-            support, additive = self.support_vectors_, chi2_kernel(X, self.support_vectors_)
-            exponential = self.kernel == "exp_chi2"
-            X = np.exp(-self.gamma_ * _distances(additive, X, support)) if exponential else additive
-        return X.astype(np.float64) @ self.coefficients_ + self.intercepts_
+        if not isinstance(X, DiskMatrix):
+            X = validate_data(self, X, dtype=np.float32, reset=False)
+        return by_blocks(self._margins, X)[:]
 
-    def held_out_scores(self, X: np.ndarray, y: np.ndarray, folds: Folds) -> np.ndarray:
-        gram, _ = self._gram(self._normalise(X))
-        scores = []
+    def held_out_scores(self, X: Matrix, y: np.ndarray, folds: Folds) -> np.ndarray:
+        scores, (_, members) = [], memberships(y)
+        if len(X) > MOST_KERNEL_ROWS:
+            for train, held_out in folds:
+                head = clone(self)._fit_in_batches(X, members, train)
+                scores += [head._margins(X[held_out[rows]]) for rows in blocks(len(held_out))]
+            return np.concatenate(scores)
+        gram, _ = self._gram(self._normalise(check_array(X, dtype=np.float32)))
         for train, held_out in folds:
-            duals, intercepts = self._solve(gram[np.ix_(train, train)], y[train])
-            scores.append(gram[np.ix_(held_out, train)] @ duals + intercepts)
+            costs = float(self.C) * np.isin(np.arange(len(X)), train)
+            duals, intercepts = smo.solve(gram, members, costs)
+            scores.append(gram[held_out] @ duals + intercepts)
         return np.concatenate(scores)
+
+    def _fit_in_batches(self, X: Matrix, members: np.ndarray, rows: np.ndarray) -> Self:
+        from dovf.heads import batched
+
+        signed = self.kernel != "linear" and any(X[b].min() < 0 for b in blocks(len(X)))
+        features = partial(self._features, signed=signed)
+        self.coefficients_, self.intercepts_ = batched.solve(X, features, members, rows, self.C)
+        self.signed_ = signed
+        return self
+
+    def _features(self, X: np.ndarray, signed: bool) -> "Tensor":
+        """Their dot products are the kernel."""
+        from dovf.heads.batched import chi2_map
+
+        X = self._normalise(X)
+        if self.kernel == "linear":
+            return tensor(X)
+        return chi2_map(tensor(signed_parts(X) if signed else np.maximum(X, 0)))
+
+    def _margins(self, X: np.ndarray) -> np.ndarray:
+        if hasattr(self, "signed_"):
+            products = self._features(X, self.signed_) @ tensor(self.coefficients_)
+            return products.double().cpu().numpy() + self.intercepts_
+        X = self._normalise(X)
+        if self.kernel == "linear":
+            return linear_kernel(X, self.coefficients_.T) + self.intercepts_
+        kernel = chi2_kernel(X, self.support_vectors_)
+        if self.kernel == "exp_chi2":
+            kernel = np.exp(-self.gamma_ * _distances(kernel, X, self.support_vectors_))
+        return kernel @ self.coefficients_ + self.intercepts_
 
     def _normalise(self, X: np.ndarray) -> np.ndarray:
         return unit_norm(X, 2 if self.kernel == "linear" else 1)
 
     def _gram(self, X: np.ndarray) -> tuple[np.ndarray, float]:
         """The kernel between training vectors, and the γ in it."""
-        gram = X @ X.T if self.kernel == "linear" else chi2_kernel(X)
+        gram = linear_kernel(X, X) if self.kernel == "linear" else chi2_kernel(X)
         if self.kernel != "exp_chi2":
             return gram, 0.0
         distances = _distances(gram, X, X)
         mean = float(distances.sum(dtype=np.float64)) / (len(X) * (len(X) - 1))
         gamma = self.gamma or 1 / max(mean, 1e-6)
         return np.exp(-gamma * distances), gamma
-
-    def _solve(self, gram: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Dual coefficients (N, classes) and intercepts (classes,)."""
-        from sklearn.svm import SVC
-
-        gram, (classes, members) = gram.astype(np.float64), memberships(y)
-        duals, intercepts = np.zeros((len(y), len(classes))), np.zeros(len(classes))
-        for column, inside in enumerate(members.T):
-            # With several labels a video, a class may have all the videos, or none of a fold's.
-            if inside.all() or not inside.any():
-                intercepts[column] = 1 if inside.all() else -1
-                continue
-            machine = SVC(C=self.C, kernel="precomputed").fit(gram, inside)
-            duals[machine.support_, column] = machine.dual_coef_[0]
-            intercepts[column] = machine.intercept_[0]
-        return duals, intercepts
 
 
 def _distances(additive: np.ndarray, X: np.ndarray, Y: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ from dovf.inputs import Input
 from dovf.models.consensus import HEADS, Consensus
 from dovf.models.creation import create
 from dovf.models.pixels import Pixels
-from dovf.video import views
 
 VERSION = 1
 
@@ -77,11 +76,6 @@ class Blueprint:
         if self.input.modality == "clip":
             return channels_last(self.pixels.normalise(snippets.movedim(-1, 1)))
         return channels_last(self.pixels.normalise(snippets.movedim(-1, 2).flatten(1, 2)))
-
-    def viewed(self, snippets: Tensor, view: views.View, side: int) -> Tensor:
-        """The input for every crop of a view: crops × N images, a crop's images together."""
-        crops = views.crops(view, (snippets.shape[3], snippets.shape[2]), side)
-        return self.images(torch.cat([self.input.cut(snippets, crop) for crop in crops]))
 
 
 def channels_last(tensor: Tensor) -> Tensor:

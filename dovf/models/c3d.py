@@ -7,6 +7,7 @@ from dovf.errors import InputError, require_positive
 from dovf.inputs import Input
 from dovf.models.backbone import Backbone
 from dovf.models.classifier import VideoClassifier
+from dovf.models.winograd import use_winograd
 from dovf.video.sampling import Amount
 
 
@@ -63,6 +64,10 @@ class C3D(VideoClassifier):
                 f"{start.blueprint.name} takes images, so it is trained by the model TSN."
             )
         return start.blueprint.input
+
+    def adopt(self, backbone: Backbone) -> None:
+        super().adopt(backbone)
+        use_winograd(self.net)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         parameters = list(self.net.parameters())

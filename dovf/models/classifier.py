@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from dovf.data.snippets import Batch
 from dovf.data.training import VideoData
 from dovf.errors import InputError, some
 from dovf.evaluation.metrics import measure
+from dovf.hardware import keep_freed_memory
 from dovf.heads.fusion import Scores
 from dovf.inputs import Input
 from dovf.models.adaptation import adapt
@@ -26,6 +26,7 @@ from dovf.models.backbone import CHECKPOINT_KEY, Backbone
 from dovf.models.blueprint import Blueprint, channels_last
 from dovf.models.consensus import Consensus, video_head
 from dovf.models.layers import read_snippets
+from dovf.models.viewing import Viewing
 
 SNIPPETS_PER_PASS = 8
 
@@ -72,6 +73,7 @@ class VideoClassifier(LightningModule, ABC):
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
     def adopt(self, backbone: Backbone) -> None:
+        keep_freed_memory()
         self.blueprint, self.net = backbone.blueprint, backbone.net.requires_grad_()
         for parameter in self.net.parameters():
             parameter.data = channels_last(parameter.data)
@@ -206,8 +208,8 @@ class VideoClassifier(LightningModule, ABC):
     def _score(self, batch: Batch) -> None:
         """Keep each snippet's logits, averaged over its crops."""
         blueprint, groups = self.backbone.blueprint, batch.snippets[0].split(SNIPPETS_PER_PASS)
-        viewed = partial(blueprint.viewed, view=self.data.test_view, side=blueprint.input.size)
-        logits = read_snippets(self.net, groups, viewed, ["logits"])["logits"]
+        viewing = Viewing(blueprint, self.data.test_view, blueprint.input.size)
+        logits = read_snippets(self.net, groups, viewing, ["logits"])["logits"]
         self._logits[int(batch.video)] = logits.cpu()
 
     def _conclude(self, role: str) -> None:

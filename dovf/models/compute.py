@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Self
 
 import torch
 from torch import nn
 
 from dovf.bag import Bag
 from dovf.extractor import Chunk, Extractor
-from dovf.hardware import Precision, autocast
+from dovf.hardware import HALVES, Precision, autocast, keep_freed_memory
+from dovf.models.tuned import TunedNetwork
 from dovf.scanning import Harvest, Start, scan
 from dovf.video import Reader
 
@@ -23,6 +25,15 @@ class Compute(nn.Module):
         self.by_name = {name: module for name, module in modules.items() if module is not None}
         # A list, because a ModuleDict refuses names such as "train".
         self.registered = nn.ModuleList(self.by_name.values())
+        keep_freed_memory()
+        for module in self.registered:
+            if precision in HALVES and isinstance(module, TunedNetwork):
+                module.halve(HALVES[precision])
+
+    def place(self, device: torch.device) -> Self:
+        for extractor in self.extractors.values():
+            extractor.expect_gpu(device.type == "cuda")
+        return self.to(device)
 
     @torch.inference_mode()
     def forward(self, name: str, chunk: Chunk, device: torch.device) -> dict[str, Bag]:

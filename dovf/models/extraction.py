@@ -19,6 +19,9 @@ class FeatureExtractor(LightningModule):
         super().__init__()
         self.plan, self.compute = plan, Compute(plan.extractors, plan.precision)
 
+    def setup(self, stage: str) -> None:
+        self.compute.place(self.trainer.strategy.root_device)
+
     def predict_step(self, batch: Message, batch_idx: int) -> dict[str, Bag]:
         """The bags of a chunk by output; nothing for the messages between chunks."""
         if isinstance(batch.event, NamedChunk):

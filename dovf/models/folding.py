@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from dovf.models.winograd import WinogradConv3d
+
 
 def fold_batch_norms(net: nn.Module, example: Tensor, keep: Collection[str] = ()) -> None:
     """Change `net`, in evaluation mode, into a faster one with the same output.
@@ -48,7 +50,7 @@ def _pairs(net: nn.Module, example: Tensor) -> list[tuple[str, str]]:
 
     # Exact types: a subclass may use its weights in another way.
     convs, norms = (
-        (nn.Conv2d, nn.Conv3d, Conv2dSame),
+        (nn.Conv2d, nn.Conv3d, WinogradConv3d, Conv2dSame),
         (nn.BatchNorm2d, nn.BatchNorm3d, BatchNormAct2d),
     )
     names = {module: name for name, module in net.named_modules()}

@@ -1,6 +1,6 @@
 """Reading several named layers of a network in one pass."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from dovf.errors import InputError, unknown
 from dovf.models.aliases import aliases
 from dovf.models.cells import as_grid, is_nhwc
 from dovf.models.consensus import video_head
+from dovf.models.viewing import Viewing
 
 Maps = Literal["mean", "flatten", "cells"]
 
@@ -37,19 +38,19 @@ def resolve_layers(net: nn.Module, layers: Sequence[str]) -> dict[str, str]:
 def read_snippets(
     net: nn.Module,
     groups: Iterable[Tensor],
-    viewed: Callable[[Tensor], Tensor],
+    viewing: Viewing,
     layers: Sequence[str],
     maps: Maps = "mean",
 ) -> dict[str, Tensor]:
     """Each of `layers` for a video's snippets, which go through the network a group at a time.
 
-    Rows (N, D) are averaged over the crops that `viewed` makes; cells are kept apart, as
+    Rows (N, D) are averaged over the crops of `viewing`; cells are kept apart, as
     (N, crops, time, height, width, D). A learnt consensus scores all the snippets together, and
     each of them gets that score.
     """
     pieces: dict[str, list[Tensor]] = {layer: [] for layer in layers}
     for group in groups:
-        for layer, values in read_layers(net, viewed(group), layers, maps).items():
+        for layer, values in _read_layers(net, viewing, group, layers, maps).items():
             by_crop = values.unflatten(0, (-1, len(group)))
             pieces[layer].append(by_crop.mean(0) if values.ndim == 2 else by_crop.transpose(0, 1))
     read = {layer: torch.cat(values) for layer, values in pieces.items()}
@@ -60,12 +61,15 @@ def read_snippets(
     return read
 
 
-def read_layers(net: Any, images: Tensor, layers: Sequence[str], maps: Maps) -> dict[str, Tensor]:
-    """A float32 row (N, D) or grid of cells for each image, from each of `layers`.
+def _read_layers(
+    net: Any, viewing: Viewing, snippets: Tensor, layers: Sequence[str], maps: Maps
+) -> dict[str, Tensor]:
+    """A float32 row (N, D) or grid of cells for each crop, from each of `layers`.
 
     Under a learnt consensus an image has no scores of its own, so its evidence stands in for them.
     """
     rows: dict[str, Tensor] = {}
+    images = viewing.images(snippets)
 
     def keep(layer: str, values: Tensor) -> None:
         # A copy, since a later in-place activation would change it.
@@ -76,6 +80,7 @@ def read_layers(net: Any, images: Tensor, layers: Sequence[str], maps: Maps) -> 
     def on_output(layer: str, module: object, _inputs: object, output: object) -> None:
         if not isinstance(output, Tensor):
             raise InputError(f"The layer '{layer}' does not put out one tensor; choose another.")
+        output = viewing.of_crops(net, output, images)
         if maps == "cells" and output.ndim > 2:
             keep(layer, as_grid(net, output, images, module))
         else:
@@ -87,7 +92,7 @@ def read_layers(net: Any, images: Tensor, layers: Sequence[str], maps: Maps) -> 
     ]
     try:
         with suppress(_AllRead):
-            features = net.forward_features(images)
+            features = viewing.of_crops(net, net.forward_features(images), images)
             if "pooled" in layers:
                 on_output("pooled", None, None, net.forward_head(features, pre_logits=True))
             logits, head = net.forward_head(features).float(), video_head(net)

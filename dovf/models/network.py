@@ -1,5 +1,6 @@
 """Local features from the layers of a network."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,8 @@ from dovf.video.sampling import Amount
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 SNIPPETS_PER_CHUNK = 32
 TYPICAL_FRAME = (320, 240)
+MOST_SHRINKING_ON_GPU = 4
+"""In area. A larger frame costs a worker more to send than to shrink."""
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Network(Extractor):
             `L-1` to `L-5`, which count from the top.
         samples: `25` snippets a video, `2/s`, `every 8` or `all`.
         view: `centre`, `five_crop` (and the corners), `ten_crop` (and their mirrors), or `whole`.
+            `ten_crop_pooled` approximates `ten_crop` from the maps of the frame and its mirror.
         size: Side of a crop; by default the network's own. The whole frame keeps its shape, at
             about `size`² pixels if that is given.
         resize: What frames are resized to before cropping: a short side, or [width, height]. By
@@ -67,6 +71,7 @@ class Network(Extractor):
         require_positive(size=self.size)
         Amount.parse(self.samples)
         self._flow_cache: FlowCache | None = None
+        self._staged = False
 
     @cached_property
     def loaded(self) -> Backbone:
@@ -118,6 +123,10 @@ class Network(Extractor):
         spec = self.loaded.blueprint.input
         self._flow_cache = FlowCache(store, spec, reader) if spec.is_flow else None
 
+    def expect_gpu(self, on_gpu: bool) -> None:
+        spec = self.loaded.blueprint.input
+        self._staged = on_gpu and (not spec.is_flow or (spec.flow == "tvl1" and not spec.warped))
+
     def save_weights(self, path: Path) -> None:
         self.loaded.write(path)
 
@@ -133,13 +142,21 @@ class Network(Extractor):
         batches = np.split(snippets, range(SNIPPETS_PER_CHUNK, len(snippets), SNIPPETS_PER_CHUNK))
         if spec.is_flow:
             return Request(batches, lambda frame: spec.picture(frame, video.size))
+        if self._staged and math.prod(video.size) <= MOST_SHRINKING_ON_GPU * math.prod(size):
+            size = video.size
         return Request(batches, lambda frame: views.resize(frame.rgb(), size))
 
     def prepare(self, video: Video, batch: np.ndarray, pictures: np.ndarray) -> Chunk:
-        if self.loaded.blueprint.input.is_flow:
-            pictures = self._flow_snippets(video, batch, pictures)
+        arrays = {"snippets": pictures}
+        if self._staged:
+            _, firsts, picks = np.unique(batch, return_index=True, return_inverse=True)
+            frames = pictures.reshape(-1, *pictures.shape[batch.ndim :])[firsts]
+            size = np.array(self._frame_size(video.size))
+            arrays = {"snippets": frames, "picks": picks.reshape(batch.shape), "size": size}
+        elif self.loaded.blueprint.input.is_flow:
+            arrays = {"snippets": self._flow_snippets(video, batch, pictures)}
         times = video.times[batch].reshape(len(batch), -1)
-        return Chunk({"snippets": pictures}, times.mean(1), frame_times=times)
+        return Chunk(arrays, times.mean(1), frame_times=times)
 
     def module(self) -> nn.Module:
         side = self.size or self.loaded.blueprint.input.size

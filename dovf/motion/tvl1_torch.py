@@ -14,30 +14,37 @@ _BATCH_PIXELS = 2**23
 _X, _Y = -1, -2
 
 
-def tvl1_torch(frames: Tensor) -> Tensor:
-    """Flow between consecutive uint8 grey frames (T, H, W): float32 (T-1, H, W, 2), x then y."""
+def tvl1_torch(frames: Tensor, pairs: Tensor | None = None) -> Tensor:
+    """Flow between uint8 grey frames (T, H, W): float32 (pairs, H, W, 2), x then y.
+
+    Args:
+        pairs: (pairs, 2) places in `frames`, from and to. By default, each frame and the next.
+    """
     count, height, width = frames.shape
-    flows = frames.new_empty((*frames[1:].shape, 2), dtype=torch.float32)
+    if pairs is None:
+        places = torch.arange(count, device=frames.device)
+        pairs = torch.stack([places[:-1], places[1:]], 1)
+    flows = frames.new_empty((len(pairs), height, width, 2), dtype=torch.float32)
     batch = max(_BATCH_PIXELS // (height * width), 1)
-    for start in range(0, count - 1, batch):
-        images = frames[start : start + batch + 1, None].float()
+    for start in range(0, len(pairs), batch):
+        images = frames[pairs[start : start + batch].T.flatten(), None].float()
         flows[start : start + batch] = _solve(images).movedim(1, -1)
     return flows
 
 
 def _solve(images: Tensor) -> Tensor:
-    """The flow (T-1, 2, H, W) through images (T, 1, H, W), from coarse to fine."""
+    """The flow (N, 2, H, W) from the first N of images (2 N, 1, H, W) to the others."""
     levels = tvl1.plan_levels(*images.shape[2:])
     pyramid = tvl1.build_pyramid(images, levels, _resize)
     # px and py are the duals of the flow's differences along x and along y.
-    flow = px = py = images.new_zeros((len(images) - 1, 2, *levels[-1].size))
+    flow = px = py = images.new_zeros((len(images) // 2, 2, *levels[-1].size))
     for level, scaled in zip(levels[::-1], pyramid[::-1], strict=True):
-        height, width = flow.shape[2:]
+        (first, second), (height, width) = scaled.chunk(2), flow.shape[2:]
         flow, px, py = (_resize(field, level.size) for field in (flow, px, py))
         flow[:, 0] *= level.size[1] / width
         flow[:, 1] *= level.size[0] / height
         for _ in range(level.warps):
-            gradient, offset = _linearise(scaled[:-1], scaled[1:], flow)
+            gradient, offset = _linearise(first, second, flow)
             flow = _median_filter(flow)
             _iterate(gradient, offset, flow, px, py, level.iterations)
     return flow

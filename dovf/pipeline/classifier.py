@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from sklearn.base import clone
@@ -12,6 +13,7 @@ from dovf.encoders import PCA, Encoder
 from dovf.heads import Head, fit_temperature
 from dovf.heads.base import Folds
 from dovf.heads.fusion import best_labels, weighted_sum
+from dovf.matrices import Matrix, blocks, by_blocks, sample, stacked
 from dovf.normalise import unit_norm
 from dovf.pipeline.recipe import Stream
 
@@ -20,6 +22,7 @@ BagSource = Callable[[str, str], Sequence[Bag]]
 
 UNCALIBRATED_TEMPERATURE = 0.5
 """For each unit of fusion weight, when no training video can be held out."""
+MOST_PCA_ROWS = 16_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,10 @@ class Targets:
 
     @classmethod
     def of(cls, clips: Sequence[Clip], classes: Sequence[str]) -> "Targets":
-        truth = np.array([[name in clip.labels for name in classes] for clip in clips])
+        columns = {name: column for column, name in enumerate(classes)}
+        truth = np.zeros((len(clips), len(classes)), bool)
+        for row, clip in zip(truth, clips, strict=True):
+            row[[columns[label] for label in clip.labels if label in columns]] = True
         return cls(list(classes), truth)
 
     @classmethod
@@ -70,24 +76,21 @@ class Classifier:
     temperature: float
     calibrated: bool
 
-    def vectors(self, bags: BagSource) -> dict[str, np.ndarray]:
-        """What each stream's head sees of some videos, a row each."""
-        return self.combine({n: _encode(n, s.encoders, bags) for n, s in self.streams.items()})
+    def vectors(self, bags: BagSource, scratch: Path | None = None) -> dict[str, Matrix]:
+        """What each stream's head sees of some videos, a row each. Many go to `scratch`."""
+        streams = self.streams.items()
+        return self.combine({n: _encode(n, s.encoders, bags, scratch) for n, s in streams})
 
-    def combine(self, own: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def combine(self, own: Mapping[str, Matrix]) -> dict[str, Matrix]:
         """The same, from what each stream's own encoders made of them."""
         vectors = {}
         for name, stream in self.streams.items():
-            # At unit length, each has the same say in the joined vector.
-            joined = (
-                np.hstack([unit_norm(own[n]) for n in [name, *stream.join]])
-                if stream.join
-                else own[name]
-            )
-            vectors[name] = stream.pca.transform(joined) if stream.pca else joined
+            parts = [own[n] for n in [name, *stream.join]]
+            joined = by_blocks(_joined, *parts) if stream.join else own[name]
+            vectors[name] = by_blocks(stream.pca.transform, joined) if stream.pca else joined
         return vectors
 
-    def stream_scores(self, vectors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def stream_scores(self, vectors: Mapping[str, Matrix]) -> dict[str, np.ndarray]:
         return {name: stream.head.scores(vectors[name]) for name, stream in self.streams.items()}
 
     def widened(self, scores: np.ndarray, classes: list[str]) -> np.ndarray:
@@ -108,11 +111,13 @@ def fit_classifier(
     *,
     folds: Folds = (),
     gpus: Sequence[int] = (),
+    scratch: Path | None = None,
 ) -> Classifier:
     """Fit on training videos.
 
     Args:
         folds: Of the training videos. Their held-out scores calibrate the probabilities.
+        scratch: A folder for vectors that do not fit in memory.
     """
     encoders = {
         name: {
@@ -121,7 +126,7 @@ def fit_classifier(
         }
         for name, stream in streams.items()
     }
-    own = {name: _encode(name, encoders[name], bags) for name in streams}
+    own = {name: _encode(name, encoders[name], bags, scratch) for name in streams}
     classifier = fit_heads(streams, own, targets, folds=folds)
     for name, stream in classifier.streams.items():
         stream.encoders = encoders[name]
@@ -130,7 +135,7 @@ def fit_classifier(
 
 def fit_heads(
     streams: Mapping[str, Stream],
-    own: Mapping[str, np.ndarray],
+    own: Mapping[str, Matrix],
     targets: Targets,
     *,
     folds: Folds = (),
@@ -142,8 +147,9 @@ def fit_heads(
     held_out = {}
     for name, X in classifier.combine(own).items():
         if most := streams[name].pca:
-            pca = fitted[name].pca = PCA(min(most, *X.shape)).fit(X)
-            X = pca.transform(X)
+            rows = sample(X, MOST_PCA_ROWS)
+            pca = fitted[name].pca = PCA(min(most, *rows.shape)).fit(rows)
+            X = by_blocks(pca.transform, X)
         fitted[name].head.fit(X, targets.y)
         if folds:
             held_out[name] = streams[name].head.held_out_scores(X, targets.y, folds)
@@ -154,5 +160,15 @@ def fit_heads(
     return classifier
 
 
-def _encode(stream: str, encoders: Mapping[str, Encoder], bags: BagSource) -> np.ndarray:
-    return np.hstack([e.transform(bags(stream, output)) for output, e in encoders.items()])
+def _encode(
+    stream: str, encoders: Mapping[str, Encoder], bags: BagSource, scratch: Path | None
+) -> Matrix:
+    sources = [(encoder, bags(stream, output)) for output, encoder in encoders.items()]
+    count = len(sources[0][1])
+    parts = (np.hstack([e.transform(its[rows]) for e, its in sources]) for rows in blocks(count))
+    return stacked(parts, count, scratch)
+
+
+def _joined(*vectors: np.ndarray) -> np.ndarray:
+    """At unit length, each has the same say."""
+    return np.hstack([unit_norm(part) for part in vectors])

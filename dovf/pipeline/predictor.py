@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from dovf.device import computing_on
 from dovf.errors import InputError
 from dovf.extractor import Extractor
 from dovf.hardware import Accelerator, Hardware, Precision, has_bf16
@@ -58,8 +59,9 @@ class Predictor:
     def predict(self, path: str | os.PathLike[str]) -> Prediction:
         """Classify one video, or raise a VideoError that says why it cannot be read."""
         bags = self._compute.video(Path(path), self.reader, self.hardware.device)
-        vectors = self.classifier.vectors(lambda stream, output: [bags[stream, output]])
-        margins = self.classifier.fuse(self.classifier.stream_scores(vectors))[0]
+        with computing_on(self.hardware.gpus):
+            vectors = self.classifier.vectors(lambda stream, output: [bags[stream, output]])
+            margins = self.classifier.fuse(self.classifier.stream_scores(vectors))[0]
         chances = probabilities(margins, self.classifier.temperature)
         order = (-margins).argsort(kind="stable")
         scores = {self.classes[i]: float(chances[i]) for i in order}
@@ -71,7 +73,7 @@ class Predictor:
         device = self.hardware.device
         emulated = self.precision == "bf16-mixed" and not has_bf16(device)
         emulated |= self.precision == "16-mixed" and device.type == "cpu"
-        return Compute(self.extractors, "32-true" if emulated else self.precision).to(device)
+        return Compute(self.extractors, "32-true" if emulated else self.precision).place(device)
 
     def save(self, folder: Path) -> None:
         arrays: Arrays = {}

@@ -14,6 +14,7 @@ from dovf.data import Clip, Split
 from dovf.data.advice import log_doubts
 from dovf.data.history import refuse_leak
 from dovf.data.protocol import require_one_label
+from dovf.device import computing_on
 from dovf.errors import InputError
 from dovf.evaluation import dashboard
 from dovf.evaluation.metrics import mean_over_splits
@@ -117,7 +118,7 @@ class Run:
             self._refuse_leaks(streams, features.usable(split))
             own = {name: stream for name, stream in streams.items() if name not in common}
             self._extract(own, self.clips if self.recipe.refit and not results else split.clips)
-            with timed(self.seconds, "fitting"):
+            with timed(self.seconds, "fitting"), computing_on(self.recipe.trainer.gpus):
                 job = SplitRun(split, streams, collection.classes, features, collection.multilabel)
                 result = job.execute(folder, save_model=save_model and not results)
             self.fused[split.name] = result.fused

@@ -11,10 +11,12 @@ import numpy as np
 from dovf.data import Clip, Split
 from dovf.data.splitting import grouped_folds
 from dovf.errors import some
+from dovf.evaluation.feature_map import sketch
 from dovf.evaluation.metrics import measure, measure_streams
 from dovf.evaluation.score_files import write_scores
 from dovf.heads.base import Folds
 from dovf.heads.fusion import Scores, weighted_sum
+from dovf.matrices import Matrix, by_blocks
 from dovf.normalise import unit_norm
 from dovf.pipeline.classifier import BagSource, Classifier, Targets, fit_classifier
 from dovf.pipeline.clip_hits import clip_hits, scores_snippets
@@ -26,11 +28,13 @@ from dovf.pipeline.recipe import Stream
 log = logging.getLogger(__name__)
 
 CALIBRATION_FOLDS = 5
+CALIBRATION_VIDEOS = 1000
+"""Enough to fit one temperature, so no further fold is trained."""
 
 
 @dataclass(frozen=True)
 class SplitResult:
-    """`vectors` has a row for each video of `fused`: what the heads saw of it, side by side."""
+    """`vectors` has a row for each video of `fused`: a sketch of what the heads saw of it."""
 
     metrics: dict[str, Any]
     fused: Scores
@@ -50,12 +54,13 @@ class SplitRun:
     def execute(self, folder: Path, *, save_model: bool) -> SplitResult:
         """Write the scores, and perhaps the model, into `folder`."""
         files, split = self.features.files, self.features.usable(self.listed)
+        scratch = self.features.store.root
         # With folds, every video is a training video: that classifier is saved, but never scored.
         refit = self.features.recipe.refit and not split.folds
         sizes = f"{split.n_train} training and {len(split.test)} test videos"
         log.info("%s: %s", split.name, f"{len(split.folds)} folds" if split.folds else sizes)
         classifier = self._fit(split.train, calibrate=save_model and not refit)
-        vectors = classifier.vectors(self._bags(split.test))
+        vectors = classifier.vectors(self._bags(split.test), scratch)
         if split.folds:
             raw = leave_out_scores(split, self.streams, self.classes, self.features)
         else:
@@ -81,7 +86,7 @@ class SplitRun:
                 "Not training on copies of test videos: %s", some(result["training_copies"])
             )
         if split.val:
-            raw = self._raw_scores(classifier, classifier.vectors(self._bags(split.val)))
+            raw = self._raw_scores(classifier, classifier.vectors(self._bags(split.val), scratch))
             _, val = self._scores(raw, split.val)
             result |= {"n_val": len(split.val), "val_accuracy": measure(val)["accuracy"]}
         if save_model:
@@ -89,8 +94,11 @@ class SplitRun:
             self._save(
                 self._fit(clips, calibrate=True) if refit else classifier, clips, folder / "model"
             )
-        weighted = [unit_norm(vectors[name]) * s.weight**0.5 for name, s in self.streams.items()]
-        return SplitResult(result, fused, np.hstack(weighted))
+        return SplitResult(result, fused, by_blocks(self._sketch, *vectors.values())[:])
+
+    def _sketch(self, *vectors: np.ndarray) -> np.ndarray:
+        pairs = zip(vectors, self.streams.values(), strict=True)
+        return sketch(np.hstack([unit_norm(part) * stream.weight**0.5 for part, stream in pairs]))
 
     def _bags(self, clips: Sequence[Clip]) -> BagSource:
         return lambda stream, output: self.features.bags(f"{stream}/{output}", clips)
@@ -98,7 +106,8 @@ class SplitRun:
     def _fit(self, clips: Sequence[Clip], *, calibrate: bool) -> Classifier:
         targets, gpus = Targets.to_learn(clips, self.classes), self.features.recipe.trainer.gpus
         folds = self._calibration_folds(clips) if calibrate else []
-        return fit_classifier(self.streams, self._bags(clips), targets, folds=folds, gpus=gpus)
+        bags, scratch = self._bags(clips), self.features.store.root
+        return fit_classifier(self.streams, bags, targets, folds=folds, gpus=gpus, scratch=scratch)
 
     def _calibration_folds(self, clips: Sequence[Clip]) -> Folds:
         """A network is too sure of its own training videos, so only others are held out."""
@@ -109,10 +118,12 @@ class SplitRun:
         folds = grouped_folds(
             clips, self.features.groups(recipe.group), CALIBRATION_FOLDS, recipe.seed
         )
-        return [(train, rest[~seen[rest]]) for train, rest in folds if not seen[rest].all()]
+        folds = [(train, rest[~seen[rest]]) for train, rest in folds if not seen[rest].all()]
+        held_out = np.cumsum([len(rest) for _, rest in folds])
+        return folds[: np.searchsorted(held_out, CALIBRATION_VIDEOS) + 1]
 
     def _raw_scores(
-        self, classifier: Classifier, vectors: Mapping[str, np.ndarray]
+        self, classifier: Classifier, vectors: Mapping[str, Matrix]
     ) -> dict[str, np.ndarray]:
         known = classifier.stream_scores(vectors)
         return {name: classifier.widened(scores, self.classes) for name, scores in known.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import av
 from av.container import InputContainer
@@ -9,26 +10,30 @@ from av.container import InputContainer
 from dovf.errors import VideoError
 
 
-def checked_packets(path: Path, container: InputContainer) -> Iterator[av.Packet]:
-    """Every packet of every stream, or a VideoError if the file ends before it says it does.
+def checked_packets(path: Path, video: av.VideoStream) -> Iterator[av.Packet]:
+    """Every packet of a stream, or a VideoError if the file ends before it says it does.
 
     FFmpeg plays what there is of such a file without complaint.
     """
+    container = cast(InputContainer, video.container)
     start, end, partial = float("inf"), 0.0, False
+    formats = set(container.format.name.split(","))
+    states_its_length = formats & {"matroska", "flv"}
+    ticks = [float(stream.time_base or 0) for stream in container.streams]
     for packet in container.demux():
         if not packet.size:
             continue
-        if packet.pts is not None and packet.time_base:
-            start = min(start, float(packet.pts * packet.time_base))
-            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        if states_its_length and packet.pts is not None and (tick := ticks[packet.stream_index]):
+            start = min(start, packet.pts * tick)
+            end = max(end, (packet.pts + (packet.duration or 0)) * tick)
         partial = packet.is_corrupt
-        yield packet
-    formats = set(container.format.name.split(","))
+        if packet.stream_index == video.index:
+            yield packet
     missing = (container.duration or 0) / av.time_base - end
     if (
         # A broadcast recording stops in mid-packet as a matter of course.
         (partial and "mpegts" not in formats)
-        or (formats & {"matroska", "flv"} and missing > 0.1 + 0.1 * (end - start))
+        or (states_its_length and missing > 0.1 + 0.1 * (end - start))
         or ("mp4" in formats and _index_overruns(path, container))
         or ("avi" in formats and _avi_is_unfinished(path, container))
     ):

@@ -9,7 +9,7 @@ import numpy as np
 from dovf.errors import InputError
 from dovf.video.reader import Size
 
-View = Literal["centre", "whole", "five_crop", "ten_crop"]
+View = Literal["centre", "whole", "five_crop", "ten_crop", "ten_crop_pooled"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Crop:
 
 
 def crops(view: View, frame: Size, side: int) -> list[Crop]:
-    """The parts of a resized frame that a view shows to a network."""
+    """The parts of a resized frame that a view takes features from."""
     if view == "whole":
         return [Crop(0, 0, *frame)]
     right, bottom = frame[0] - side, frame[1] - side
@@ -30,8 +30,15 @@ def crops(view: View, frame: Size, side: int) -> list[Crop]:
     if view == "centre":
         return [Crop(*centre, side, side)]
     corners = [(0, 0), (right, 0), (0, bottom), (right, bottom), centre]
-    mirrors = (False, True) if view == "ten_crop" else (False,)
+    mirrors = (False,) if view == "five_crop" else (False, True)
     return [Crop(x, y, side, side, mirrored) for mirrored in mirrors for x, y in corners]
+
+
+def passes(view: View, frame: Size, side: int) -> list[Crop]:
+    """What the network is shown: the crops, unless they are cut from the maps of whole frames."""
+    if view == "ten_crop_pooled":
+        return [Crop(0, 0, *frame), Crop(0, 0, *frame, mirrored=True)]
+    return crops(view, frame, side)
 
 
 def with_short_side(size: Size, side: int) -> Size:
@@ -61,5 +68,17 @@ def with_area(size: Size, side: int, multiple: int = 1) -> Size:
 
 def resize(image: np.ndarray, size: Size) -> np.ndarray:
     """Resize without aliasing."""
-    shrinks = size[0] < image.shape[1]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+    return cv2.resize(image, size, interpolation=_filter(image.shape[1], size[0]))
+
+
+def resize_matrices(old: Size, new: Size) -> list[np.ndarray]:
+    """Matrices X and Y with which `resize` is Y @ image @ X.T, for any device to apply."""
+    method = _filter(old[0], new[0])
+    return [
+        cv2.resize(np.eye(before, dtype=np.float32), (before, after), interpolation=method)
+        for before, after in zip(old, new, strict=True)
+    ]
+
+
+def _filter(old_width: int, new_width: int) -> int:
+    return cv2.INTER_AREA if new_width < old_width else cv2.INTER_LINEAR

@@ -1,0 +1,56 @@
+from dataclasses import replace
+
+import av
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dovf.video import open_video, read_frames
+from dovf.video.pyav_reader import Display
+from tests.videos import encode, moving_square
+
+FILES = {
+    "closed.mp4": ("libx264", {"g": "12", "bf": "3"}),
+    "open.mkv": ("libx264", {"x264-params": "keyint=12:open-gop=1:b-adapt=0:scenecut=0"}),
+    "refresh.mp4": ("libx264", {"x264-params": "keyint=12:intra-refresh=1:bframes=0"}),
+    "xvid.avi": ("mpeg4", {"g": "12"}),
+    "hevc.mp4": ("libx265", {"x265-params": "keyint=12:log-level=none"}),
+    "vp9.webm": ("libvpx-vp9", {"g": "12"}),
+}
+
+
+@pytest.fixture(scope="module", params=FILES)
+def long_file(request, tmp_path_factory):
+    """A file, and a straight decode of it."""
+    codec, options = FILES[request.param]
+    path = tmp_path_factory.mktemp("long") / request.param
+    with av.open(encode(path, moving_square(count=70), codec, options=options)) as container:
+        frames = list(container.decode(video=0))
+    display = Display(frames[0], 1)
+    return path, np.array([display.show(frame, "rgb24", display.size) for frame in frames])
+
+
+@given(st.lists(st.integers(0, 69), max_size=8))
+def test_any_frames_equal_a_straight_decode(long_file, indices):
+    path, straight = long_file
+    assert np.array_equal(read_frames(path, indices), straight[indices])
+
+
+def test_most_packets_are_never_decoded(long_file):
+    path, _ = long_file
+    video = open_video(path)
+    index = video._index
+    stamps = [f.pts for f in index._decode_for(*video._from_the_start(), index.shown[[15, 64]])]
+    assert len(stamps) < 35
+    assert (index.stamps[index.shown[64]] in stamps) == (path.name != "refresh.mp4")
+
+
+def test_a_wrong_index_gives_way_to_a_straight_decode(long_file):
+    path, straight = long_file
+    video = open_video(path)
+    stamps = video._index.stamps
+    video._index = replace(video._index, stamps=np.where(stamps > stamps[20], stamps + 1, stamps))
+    assert np.array_equal(
+        [frame.rgb() for frame in video.frames([3, 40, 66])], straight[[3, 40, 66]]
+    )
