@@ -98,6 +98,10 @@ class Extractor(ABC):
         """The same, but for its outputs. Needed only where `identity` leaves them out."""
         return self
 
+    def for_long_videos(self, clip_seconds: float) -> "Extractor":
+        """The same, but taking from every `clip_seconds` of a video what it takes from a clip."""
+        return self
+
     def most_rows(self) -> int | None:
         """The most rows that a video can give, if that is known beforehand."""
         return None

@@ -102,16 +102,16 @@ def has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks, up to 1 GB of them, for the rest of this process.
+def keep_freed_memory(*, unbounded: bool = False) -> None:
+    """Have glibc keep and reuse freed blocks, 1 GB of them unless `unbounded`, from now on.
 
     Left alone it hands each layer's activations back to the kernel, and the page faults of taking
     them again cost a CPU up to half of a network's time.
     """
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 2**30)
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(mmap_threshold, 2**30)
+        mallopt(trim_threshold, -1 if unbounded else 2**30)
 
 
 def precision_of(trainer_precision: object) -> Precision:

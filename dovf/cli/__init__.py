@@ -15,6 +15,9 @@ VERBS = {
     "ablate": "Run a grid of settings and tabulate the results",
     "pairs": "Tell whether two videos show the same action, as in ASLAN",
     "predict": "Classify videos with a saved model",
+    "explain": "Show why a model gave its answer, or what a C3D unit responds to",
+    "highlights": "Cut the strongest or most varied moments into a short video",
+    "search": "Find the videos or moments that are most like a clip",
     "extract": "Store the local features of videos, labelled or not",
     "store": "List, prune or export stored features",
     "fit": "Train a TSN or C3D network",
@@ -60,7 +63,7 @@ def _dispatch(verb: str, arguments: list[str]) -> int | None:
         print(version("dovf"))
     elif verb in ("-h", "--help"):
         print("usage: dovf COMMAND [--help]\n\nTurn videos into features and action classifiers.\n")
-        print("\n".join(f"  {name:<10}{summary}" for name, summary in VERBS.items()))
+        print("\n".join(f"  {name:<12}{summary}" for name, summary in VERBS.items()))
     else:
         raise unknown("command", verb, VERBS)
     return None

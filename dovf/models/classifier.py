@@ -73,7 +73,6 @@ class VideoClassifier(LightningModule, ABC):
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
     def adopt(self, backbone: Backbone) -> None:
-        keep_freed_memory()
         self.blueprint, self.net = backbone.blueprint, backbone.net.requires_grad_()
         for parameter in self.net.parameters():
             parameter.data = channels_last(parameter.data)
@@ -136,6 +135,8 @@ class VideoClassifier(LightningModule, ABC):
         history = blueprint.history.including(e.video for e in self.data.examples["train"])
         self.blueprint = replace(blueprint, history=history)
         self._check_scored("val")
+        # Every step needs as much again.
+        keep_freed_memory(unbounded=self.device.type == "cpu")
         # Lightning leaves the mode as it finds it, and weights arrive in evaluation mode.
         self.train()
 

@@ -19,7 +19,7 @@ from dovf.store import FeatureStore, VideoFile
 from dovf.video import Reader, Video, views
 from dovf.video.gathering import Request
 from dovf.video.reader import Size
-from dovf.video.sampling import Amount
+from dovf.video.sampling import Amount, as_rate
 
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 SNIPPETS_PER_CHUNK = 32
@@ -99,6 +99,9 @@ class Network(Extractor):
 
     def with_outputs(self, outputs: list[str]) -> "Network":
         return self.with_backbone(self.loaded, layers=outputs)
+
+    def for_long_videos(self, clip_seconds: float) -> "Network":
+        return self.with_backbone(self.loaded, samples=as_rate(self.samples, clip_seconds))
 
     def most_rows(self) -> int | None:
         # How many cells a snippet has depends on the layer, and may on the video's shape.

@@ -16,7 +16,7 @@ from dovf.motion.tracking import smoothed, trajectories
 from dovf.motion.tubes import Tubes, moving_cuboids
 from dovf.video import Video
 from dovf.video.gathering import Request
-from dovf.video.sampling import Amount, ShortClips, fit_to_clip
+from dovf.video.sampling import Amount, ShortClips, as_rate, fit_to_clip
 from dovf.video.views import with_area
 
 STARTS_PER_CHUNK = 128
@@ -86,6 +86,9 @@ class MotionHistograms(Extractor):
 
     def with_outputs(self, outputs: list[Any]) -> "MotionHistograms":
         return replace(self, descriptors=outputs)
+
+    def for_long_videos(self, clip_seconds: float) -> "MotionHistograms":
+        return replace(self, limit=as_rate(self.limit, clip_seconds))
 
     def most_rows(self) -> int | None:
         return Amount.parse(self.limit).count

@@ -41,6 +41,12 @@ class Amount:
         return self.count or max(1, round((self.rate or 0) * seconds))
 
 
+def as_rate(setting: int | str, seconds: float) -> int | str:
+    """A count a video as the rate that it comes to in a video of `seconds`; any other as it is."""
+    count = Amount.parse(setting).count
+    return f"{count / seconds:.6f}/s" if count else setting
+
+
 def snippet_indices(
     times: np.ndarray, samples: int | str, *, length: int = 1, short_clips: ShortClips = "hold"
 ) -> np.ndarray:
