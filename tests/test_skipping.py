@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dovf.video import open_video, read_frames
-from dovf.video.pyav_reader import Display
-from tests.videos import encode, moving_square
+from dovf.video import open_video, pyav_reader, read_frames
+from dovf.video.display import Display
+from tests.videos import encode, moving_square, remux
 
 FILES = {
     "closed.mp4": ("libx264", {"g": "12", "bf": "3"}),
@@ -41,7 +41,8 @@ def test_most_packets_are_never_decoded(long_file):
     path, _ = long_file
     video = open_video(path)
     index = video._index
-    stamps = [f.pts for f in index._decode_for(*video._from_the_start(), index.shown[[15, 64]])]
+    with video._from_the_start(None) as source:
+        stamps = [f.pts for f in index._decode_for(*source, index.shown[[15, 64]])]
     assert len(stamps) < 35
     assert (index.stamps[index.shown[64]] in stamps) == (path.name != "refresh.mp4")
 
@@ -54,3 +55,40 @@ def test_a_wrong_index_gives_way_to_a_straight_decode(long_file):
     assert np.array_equal(
         [frame.rgb() for frame in video.frames([3, 40, 66])], straight[[3, 40, 66]]
     )
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 2**25])
+def test_headers_that_change_once_in_a_joined_file(tmp_path, monkeypatch, kept_bytes):
+    monkeypatch.setattr(pyav_reader, "KEPT_BYTES", kept_bytes)
+    first, second = (
+        encode(tmp_path / f"{crf}.mp4", moving_square(count=24), options=options | {"crf": crf})
+        for options in [{"g": "8", "bf": "0"}]
+        for crf in ("15", "35")
+    )
+
+    def append(packets):
+        with av.open(second) as container:
+            later = [packet for packet in container.demux() if packet.size]
+            record = container.streams.video[0].codec_context.extradata
+        # The record holds the two parameter sets, each after its length.
+        end = 8 + int.from_bytes(record[6:8])
+        sets = record[8:end], record[end + 3 :][: int.from_bytes(record[end + 1 : end + 3])]
+        joint = av.Packet(b"".join(len(s).to_bytes(4) + s for s in sets) + bytes(later[0]))
+        joint.is_keyframe, joint.time_base, later[0] = True, packets[0].time_base, joint
+        for number, packet in enumerate(later, start=24):
+            packet.pts = packet.dts = number * packets[0].duration
+            packet.duration = packets[0].duration
+        return packets + later
+
+    straight = np.concatenate([read_frames(first), read_frames(second)])
+    video = open_video(remux(tmp_path / "joined.mp4", [first], append))
+    for picks in ([2, 43], [3]):
+        assert np.array_equal([frame.rgb() for frame in video.frames(picks)], straight[picks])
+        assert video._index
+
+
+def test_keyframes_that_are_marked_wrongly(long_file):
+    path, straight = long_file
+    video = open_video(path)
+    video._index = replace(video._index, keyframes=np.arange(70))
+    assert np.array_equal([frame.rgb() for frame in video.frames([5, 41])], straight[[5, 41]])

@@ -1,5 +1,6 @@
 """Tiny videos whose true pixels are known."""
 
+from contextlib import ExitStack
 from fractions import Fraction
 
 import av
@@ -63,3 +64,15 @@ def write_classes(root, per_class=6, count=12):
             frames = moving_square(direction, count, seed=100 * number + index)
             encode(root / label / f"{index}.mp4", frames)
     return root
+
+
+def remux(path, sources, change=list):
+    """A track for each source, of its packets as `change` leaves them."""
+    with ExitStack() as stack, av.open(str(path), "w") as container:
+        inputs = [stack.enter_context(av.open(str(source))).streams.video[0] for source in sources]
+        tracks = [container.add_stream_from_template(stream) for stream in inputs]
+        for stream, track in zip(inputs, tracks, strict=True):
+            for packet in change([p for p in stream.container.demux(stream) if p.size]):
+                packet.stream = track
+                container.mux(packet)
+    return path

@@ -8,6 +8,7 @@ import av
 from av.container import InputContainer
 
 from dovf.errors import VideoError
+from dovf.video.endings import ends_early
 
 
 def checked_packets(path: Path, video: av.VideoStream) -> Iterator[av.Packet]:
@@ -31,27 +32,25 @@ def checked_packets(path: Path, video: av.VideoStream) -> Iterator[av.Packet]:
             yield packet
     missing = (container.duration or 0) / av.time_base - end
     if (
-        # A broadcast recording stops in mid-packet as a matter of course.
+        # A broadcast recording stops in mid-frame as a matter of course.
         (partial and "mpegts" not in formats)
         or (states_its_length and missing > 0.1 + 0.1 * (end - start))
-        or ("mp4" in formats and _index_overruns(path, container))
-        or ("avi" in formats and _avi_is_unfinished(path, container))
+        or ("mp4" in formats and _index_overruns(path, video))
+        or ("avi" in formats and _ends_blank(path, video))
+        or ends_early(path, container.format.name)
     ):
         raise VideoError(path, "the file is cut off")
 
 
-def _index_overruns(path: Path, container: InputContainer) -> bool:
-    index = container.streams.video[0].index_entries
+def _index_overruns(path: Path, video: av.VideoStream) -> bool:
+    index = video.index_entries
     return len(index) > 0 and index[-1].pos + index[-1].size > path.stat().st_size
 
 
-def _avi_is_unfinished(path: Path, container: InputContainer) -> bool:
+def _ends_blank(path: Path, video: av.VideoStream) -> bool:
     size = path.stat().st_size
     with path.open("rb") as file:
-        stated = int.from_bytes(file.read(8)[4:], "little")
         file.seek(max(0, size - min(max(size // 10, 4096), 2**20)))
         tail = file.read()
     # A download that stopped leaves zeros where the rest was to go. Only raw black looks the same.
-    blank = not tail.strip(b"\0") and container.streams.video[0].codec_context.name != "rawvideo"
-    # A writer that cannot seek leaves the size at its largest value.
-    return blank or size < stated < 0xFFFFFFFF
+    return not tail.strip(b"\0") and video.codec_context.name != "rawvideo"

@@ -1,17 +1,18 @@
 """The random-access reader, for training on a few frames of each video."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from dovf.errors import InputError, VideoError
-from dovf.video.reader import Frame, Size, Video
-from dovf.video.views import resize
+from dovf.video.array_frame import ArrayFrame
+from dovf.video.damage import checked_packets
+from dovf.video.opening import faults, main_track, open_container
+from dovf.video.reader import Frame, Video
 
 
 class DecordVideo(Video):
@@ -23,6 +24,9 @@ class DecordVideo(Video):
             raise InputError("decord is not installed here; use --reader pyav.") from error
 
         self.path = path
+        # decord would follow a playlist, take frames of any size, and repeat some to fill a cut.
+        with faults(path), open_container(path) as container:
+            deque(checked_packets(path, main_track(path, container)), maxlen=0)
         self._faults = (RuntimeError, decord.DECORDError, decord._ffi.base.DECORDLimitReachedError)
         self._open = partial(decord.VideoReader, str(path.absolute()), num_threads=1)
         with self._decoding():
@@ -53,14 +57,3 @@ class DecordVideo(Video):
             yield
         except self._faults as error:
             raise VideoError(self.path, "decord cannot decode it (--reader pyav may)") from error
-
-
-@dataclass
-class ArrayFrame:
-    pixels: np.ndarray
-
-    def rgb(self) -> np.ndarray:
-        return self.pixels
-
-    def grey(self, size: Size) -> np.ndarray:
-        return resize(cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY), size)

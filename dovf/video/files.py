@@ -1,5 +1,7 @@
 """Opening, reading and writing video files."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -9,7 +11,9 @@ import av
 import numpy as np
 
 from dovf.errors import InputError, VideoError, unknown
+from dovf.limits import READ_BYTES
 from dovf.video.decord_reader import DecordVideo
+from dovf.video.image_reader import ImageVideo
 from dovf.video.pyav_reader import PyAVVideo
 from dovf.video.reader import Recounted, Video
 
@@ -18,10 +22,12 @@ READERS = {"pyav": PyAVVideo, "decord": DecordVideo}
 
 
 def open_video(path: str | PathLike[str], *, reader: Reader = "pyav") -> Video:
-    """Open a video file, or raise a VideoError that says why not."""
+    """Open a video file or a folder of frames, or raise a VideoError that says why not."""
     path = Path(path)
     if reader not in READERS:
         raise unknown("reader", reader, READERS)
+    if path.is_dir():
+        return ImageVideo(path)
     if not path.is_file():
         raise VideoError(path, "it is not a file" if path.exists() else "there is no such file")
     if path.stat().st_size == 0:
@@ -45,16 +51,19 @@ def read_frames(
         return _read(video, order)
 
 
-def _read(video: Video, order: list[int] | None) -> np.ndarray:
-    if order is None:
-        return np.stack([frame.rgb() for frame in video.frames(range(len(video)))])
+def _read(video: Video, asked: list[int] | None) -> np.ndarray:
+    order = range(len(video)) if asked is None else asked
     if outside := [index for index in order if not 0 <= index < len(video)]:
         raise InputError(f"{video.path} has frames 0 to {len(video) - 1}, not {outside[0]}.")
-    wanted = sorted(set(order))
-    pixels = np.empty((len(order), video.size[1], video.size[0], 3), np.uint8)
-    # Not strict, so that decoding stops at the last frame wanted.
-    for index, frame in zip(wanted, video.frames(wanted), strict=False):
-        pixels[np.equal(order, index)] = frame.rgb()
+    shape = (len(order), video.size[1], video.size[0], 3)
+    READ_BYTES.check(math.prod(shape), f"{len(order):,} frames of {video.path} would take")
+    pixels, places = np.empty(shape, np.uint8), defaultdict(list)
+    for place, index in enumerate(order):
+        places[index].append(place)
+    wanted = sorted(places)
+    # Only to read all is the decoder run to its end, where a wrong count of frames shows.
+    for index, frame in zip(wanted, video.frames(wanted), strict=asked is None):
+        pixels[places[index]] = frame.rgb()
     return pixels
 
 

@@ -7,6 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
+from dovf.errors import VideoError
+from dovf.limits import FRAME_PIXELS, FRAME_SHAPE
+
 Size = tuple[int, int]
 """Width, then height."""
 
@@ -60,3 +63,11 @@ class Video(ABC):
         Raises:
             Recounted: When run to its end, if `times` proved wrong. Sample again.
         """
+
+
+def check_size(path: Path, size: Size) -> None:
+    """Refuse frames that are too large, or that would be once their shorter side is scaled up."""
+    if excess := FRAME_PIXELS.excess(size[0] * size[1]):
+        raise VideoError(path, f"it has {excess}")
+    if excess := FRAME_SHAPE.excess(max(size) // max(1, min(size))):
+        raise VideoError(path, f"its longer side is {excess}")

@@ -1,6 +1,7 @@
 """Decoding some frames of a file from only the packets that they are made from."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -48,14 +49,18 @@ class PacketIndex:
         order = stamps.argsort()
         return cls(stamps, np.flatnonzero(is_key), order[is_shown[order]])
 
+    def fits(self, first: av.VideoFrame) -> bool:
+        """Whether the first frame bears this out. An interlaced one may be made of two packets."""
+        return first.pts in self.stamps[self.shown[:1]] and not first.interlaced_frame
+
     def decode(
         self, codec: av.VideoCodecContext, packets: Iterable[av.Packet], indices: Sequence[int]
     ) -> Iterator[av.VideoFrame]:
         """The frames at ascending `indices`. It ends early if the decoder contradicts this."""
         places = self.shown[list(indices)]
         stamps, previous = self.stamps[places].tolist()[::-1], -np.inf
-        for frame in self._decode_for(codec, packets, places):
-            if frame.pts is None or not previous < frame.pts <= stamps[-1]:
+        for frame in _until_refused(self._decode_for(codec, packets, places)):
+            if frame.is_corrupt or frame.pts is None or not previous < frame.pts <= stamps[-1]:
                 return
             previous = frame.pts
             if frame.pts == stamps[-1]:
@@ -68,13 +73,18 @@ class PacketIndex:
         self, codec: av.VideoCodecContext, packets: Iterable[av.Packet], places: np.ndarray
     ) -> Iterator[av.VideoFrame]:
         wanted, needed, jumped = set(places.tolist()), self._needed(places).tolist(), False
+        # In a file that was joined, a keyframe may bring the headers of all that follow it.
+        headed = set(self.keyframes.tolist() if codec.name in ("h264", "hevc") else ())
         for place, packet in zip(range(max(wanted, default=-1) + 1), packets, strict=False):
             if not needed[place]:
                 jumped = True
+                if place in headed:
+                    codec.skip_frame = "ALL"
+                    codec.decode(packet)
                 continue
             # Only H.264 promises that no frame depends on one marked so.
-            if codec.name == "h264":
-                codec.skip_frame = "DEFAULT" if place in wanted else "NONREF"
+            is_spare = codec.name == "h264" and place not in wanted
+            codec.skip_frame = "NONREF" if is_spare else "DEFAULT"
             frames = codec.decode(packet)
             if not needed[place + 1]:
                 frames += codec.decode(None)
@@ -92,3 +102,9 @@ class PacketIndex:
             keys = self.keyframes[: np.searchsorted(self.keyframes, place, "right")][-2:]
             needed[keys[self.stamps[keys] <= self.stamps[place]].max(initial=0) : place + 1] = True
         return needed
+
+
+def _until_refused(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
+    """Only a straight decode tells a damaged file from a keyframe that was marked wrongly."""
+    with suppress(av.FFmpegError):
+        yield from frames
