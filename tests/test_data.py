@@ -135,6 +135,9 @@ def test_ucf101_lists(tmp_path):
     assert collection.classes == ["Handstand", "Archery"]
     assert labels(collection.splits[0].test) == {"v_Archery_g01_c01.mp4": "Archery"}
     assert (collection.n_absent, collection.n_unlisted) == (1, 1)
+    (lists / "testlist01.txt").write_bytes(b"\r\n")
+    with pytest.raises(InputError, match=r"testlist01\.txt is empty"):
+        read_collection(tmp_path / "v", lists)
 
 
 @pytest.mark.parametrize(
@@ -196,3 +199,37 @@ def test_drawn_split_is_stratified_and_seeded():
     split = draw_split(clips, groups, 4, seed=0)
     assert Counter(clip.label for clip in split.test) == {"big": 10, "small": 2}
     assert split == draw_split(clips, groups, 4, seed=0) != draw_split(clips, groups, 4, seed=1)
+
+
+def test_folders_from_other_systems(tmp_path):
+    clutter = ["b.mp4.part", "b.mp4.crdownload", "a.MOV:Zone.Identifier", "Thumbs.db", "a.LRV"]
+    live_photos = ["IMG_0001.JPG", "IMG_0002.JPG", "IMG_0001.HEIC", "IMG_0001.MOV"]
+    touch(tmp_path / "cafe\u0301", *clutter, *live_photos, ".DS_Store", "@eaDir/a.mp4")
+    touch(tmp_path, "#recycle/a.mp4", "lost+found/a.mp4", "tea/MOV001.MOD")
+    (tmp_path / "tea/loop.mp4").symlink_to("loop.mp4")
+    assert labels(read_collection(tmp_path).clips) == {
+        "cafe\u0301/IMG_0001.MOV": "café",
+        "tea/MOV001.MOD": "tea",
+        "tea/loop.mp4": "tea",
+    }
+
+
+def test_manifest_from_another_system(tmp_path):
+    names = ["cafe\u0301/e\u0301.mp4", "Clips/A.MP4", "~b.mp4"]
+    text = "path\ncafé/é.mp4\nclips\\a.mp4\n~b.mp4\nclips/twin.mp4\n"
+    (touch(tmp_path, *names, "Clips/Twin.mp4", "Clips/TWIN.mp4") / "a.csv").write_text(
+        text, "utf-8"
+    )
+    collection = read_collection(tmp_path / "a.csv")
+    assert [clip.path for clip in collection.clips] == [tmp_path / name for name in names]
+
+
+@pytest.mark.parametrize("twin", ["push_ups", "Push Ups", "pushups", "push\u2013ups", "push-ups."])
+def test_a_class_spelt_two_ways(tmp_path, twin):
+    with pytest.raises(InputError, match="spell a class one way"):
+        read_collection(touch(tmp_path, "train/push-ups/a.mp4", f"test/{twin}/b.mp4"))
+
+
+def test_marks_that_tell_classes_apart(tmp_path):
+    classes = ["-1", "1", "1-5", "1.5", "15", "A", "A-", "C", "C#", "C++", "yes", "yes?"]
+    assert read_collection(touch(tmp_path, *(f"{c}/a.mp4" for c in classes))).classes == classes

@@ -6,12 +6,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from dovf.errors import InputError
+
 ROLES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing", "eval", "evaluation", "holdout"], "test"),
 }
 """What folders and manifests call the parts of a split."""
+# Not those of 1.5 and 15, -1 and 1, A- and A, or C++ and C.
+_MARK = r"[\s_.,'\u2018\u2019\u2010-\u2015-]"
+MARKS = re.compile(rf"(?<=[^\W\d_]){_MARK}+(?=[^\W_])|(?<=\d){_MARK}+(?=[^\W\d_])|[.,;:]+$")
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,17 @@ def role_named(name: str) -> str | None:
 def clean_label(text: str) -> str:
     """One spelling for a class, as macOS decomposes the accents in file names."""
     return unicodedata.normalize("NFC", text.strip())
+
+
+def check_spelling(source: Path, labels: Iterable[str]) -> None:
+    """Refuse classes that differ only in case, or in the marks between and after their words."""
+    spellings: dict[str, str] = {}
+    for label in labels:
+        first = spellings.setdefault(
+            MARKS.sub("", unicodedata.normalize("NFKC", label).casefold()), label
+        )
+        if first != label:
+            raise InputError(f"{source} has both '{first}' and '{label}'; spell a class one way.")
 
 
 def labels_in(clips: Iterable[Clip]) -> set[str]:

@@ -1,53 +1,84 @@
 """Videos in folders: a folder a class, perhaps under train, val and test."""
 
+import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
 from dovf.data.collection import (
     Clip,
     Collection,
+    check_spelling,
     clean_label,
     given_splits,
     role_named,
     sorted_classes,
 )
 from dovf.errors import InputError
+from dovf.video.frame_folders import FLOW, frame_rate, numbered_series
+
+log = logging.getLogger(__name__)
 
 VIDEO_SUFFIXES = {
-    *(".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".h264", ".hevc"),
-    *(".m2ts", ".m2v", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf"),
-    *(".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv", ".y4m"),
+    *(".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv"),
+    *(".gif", ".h264", ".h265", ".hevc", ".m1v", ".m2t", ".m2ts", ".m2v", ".m4v", ".mjpeg"),
+    *(".mjpg", ".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt"),
+    *(".rm", ".rmvb", ".tod", ".ts", ".vob", ".webm", ".wmv", ".wtv", ".y4m"),
 }
-SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+SYSTEM_FOLDERS = {
+    *("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found"),
+    *("@eaDir", "#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot"),
+}
 
 
 def find_videos(root: Path) -> list[Path]:
-    """Every video below `root`, in a fixed order. Links are followed; hidden files are not."""
+    """Every video file and folder of frames from `root` down, in a fixed order.
+
+    Links are followed; hidden files are not.
+    """
     videos = sorted(_walk(root, frozenset()))
     if not videos:
-        raise InputError(f"There are no videos in {root}.")
+        raise InputError(
+            f"There are no videos in {root}; images count only as the numbered frames of a video, "
+            "in a folder of their own."
+        )
     return videos
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+def name_in(root: Path, video: Path) -> str:
+    return root.name if video == root else video.relative_to(root).as_posix()
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> list[Path]:
     real = folder.resolve()
     if real in above:
-        return
-    for entry in list(os.scandir(folder)):
-        path = Path(entry.path)
-        if entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS:
-            continue
-        if entry.is_dir():
-            yield from _walk(path, above | {real})
-        elif path.suffix.lower() in VIDEO_SUFFIXES:
-            yield path
+        return []
+    # This takes a broken link, or a loop of them, for a file, which is then named as unreadable.
+    _, folders, files = next(os.walk(folder, onerror=_reraise))
+    videos = [
+        folder / name
+        for name in files
+        if not name.startswith(".") and name[name.rfind(".") :].lower() in VIDEO_SUFFIXES
+    ]
+    sources = {name for video in videos for name in (video.stem, f"{video.stem}_frames")}
+    for name in folders:
+        if not name.startswith(".") and name not in SYSTEM_FOLDERS:
+            found = _walk(folder / name, above | {real})
+            # Frames beside the file that they came from would count it twice.
+            if found != [folder / name] or not (name in sources or FLOW.fullmatch(name)):
+                videos += found
+    # Images among videos are covers and photographs.
+    return videos or ([folder] if numbered_series(files) else [])
+
+
+def _reraise(error: OSError) -> None:
+    raise error
 
 
 def read_folders(root: Path) -> Collection:
     """A video's label is its first folder, not counting one for train, val or test."""
-    places = {path: path.relative_to(root).parts for path in find_videos(root)}
+    places = {path: tuple(name_in(root, path).split("/")) for path in find_videos(root)}
+    _check_frame_folders(root, {path: parts for path, parts in places.items() if path.is_dir()})
     depth = _depth_of_roles(root, {parts[:-1] for parts in places.values() if len(parts) > 1})
     roles: dict[Clip, str | None] = {}
     for path, parts in places.items():
@@ -56,7 +87,25 @@ def read_folders(root: Path) -> Collection:
             role = role_named(folders.pop(depth)) if len(folders) > 1 else None
         label = clean_label(folders[0]) if folders and (role or depth is None) else None
         roles[Clip(path, "/".join(parts), label)] = role
-    return Collection(list(roles), sorted_classes(roles), given_splits(roles))
+    check_spelling(root, classes := sorted_classes(roles))
+    return Collection(list(roles), classes, given_splits(roles))
+
+
+def _check_frame_folders(root: Path, places: dict[Path, tuple[str, ...]]) -> None:
+    """A dataset of images looks like folders of frames that lack a level."""
+    pairs = [parts for parts in places.values() if len(parts) == 2]
+    if any(
+        len({role_named(name) for name in names} - {None}) > 1 for names in zip(*pairs, strict=True)
+    ):
+        raise InputError(
+            f"{root} has plain images in class folders, such as {'/'.join(pairs[0])}; "
+            "dovf needs videos, or a folder of frames for each."
+        )
+    if first := next(iter(places), None):
+        log.info(
+            "Taking %d folders of numbered images for videos, such as %s at %g frames a second",
+            *(len(places), "/".join(places[first]), frame_rate(first)),
+        )
 
 
 def _depth_of_roles(root: Path, folders: set[tuple[str, ...]]) -> int | None:

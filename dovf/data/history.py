@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from dovf.data.names import known_source, ucf101_test_split
+from dovf.data.names import known_source, stem_of, ucf101_test_split
 from dovf.errors import InputError, some
 from dovf.store import VideoFile
 
@@ -31,7 +31,7 @@ class History:
 
 
 def _marks(video: VideoFile) -> set[str]:
-    return {video.digest, video.path.stem} if known_source(video.path) else {video.digest}
+    return {video.digest, stem_of(video.path)} if known_source(video.path) else {video.digest}
 
 
 def refuse_leak(

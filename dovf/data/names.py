@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from dovf.data.folders import VIDEO_SUFFIXES
 from dovf.errors import InputError
 
 KNOWN_SOURCES = [
@@ -14,10 +15,15 @@ KNOWN_SOURCES = [
 UCF101_TEST_GROUPS = 7
 
 
+def stem_of(path: Path) -> str:
+    """A video's name without its extension, which a folder of frames may or may not have kept."""
+    return path.name if path.suffix.lower() not in VIDEO_SUFFIXES and path.is_dir() else path.stem
+
+
 def known_source(path: Path, label: str | None = None) -> str | None:
     """The recording that a clip was cut from, if it has a UCF101 or HMDB51 name."""
     for pattern in KNOWN_SOURCES:
-        if match := pattern.fullmatch(path.stem):
+        if match := pattern.fullmatch(stem_of(path)):
             return match[1].removesuffix(f"_{label}")
     return None
 
@@ -33,5 +39,5 @@ def matched_source(path: Path, pattern: str) -> str | None:
 
 def ucf101_test_split(path: Path) -> int | None:
     """Split 1 tests the first seven groups of each class, split 2 the next, and so on."""
-    match = KNOWN_SOURCES[0].fullmatch(path.stem)
+    match = KNOWN_SOURCES[0].fullmatch(stem_of(path))
     return (int(match[1].rpartition("_g")[2]) - 1) // UCF101_TEST_GROUPS + 1 if match else None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dovf.data.collection import Clip, Collection, Split, sorted_classes
+from dovf.data.names import stem_of
 from dovf.data.text import matching_lines
 from dovf.errors import InputError
 
@@ -23,18 +24,17 @@ class Entry:
     file: str
 
 
+def has_official_lists(folder: Path) -> bool:
+    return any(UCF_LIST.fullmatch(f.name) or HMDB_LIST.fullmatch(f.name) for f in folder.glob("*"))
+
+
 def apply_lists(clips: list[Clip], folder: Path) -> Collection:
     """Label and split `clips` as the lists in `folder` say."""
     files = sorted(folder.iterdir())
     entries = list(dict.fromkeys([*_ucf_entries(files), *_hmdb_entries(files)]))
-    if not entries:
-        raise InputError(
-            f"{folder} names no video in UCF101 lists (trainlist01.txt), "
-            "in HMDB51 lists (CLASS_test_split1.txt) or in Sports-1M lists (train_partition.txt)."
-        )
     by_stem = defaultdict(list)
     for clip in clips:
-        by_stem[clip.path.stem.casefold()].append(clip)
+        by_stem[stem_of(clip.path).casefold()].append(clip)
     members: dict[int, dict[str, list[Clip]]] = defaultdict(lambda: defaultdict(list))
     found: dict[str, Clip] = {}
     absent = set()

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dovf.data.collection import Clip
+from dovf.data.collection import Clip, clean_label
+from dovf.data.locating import listed_name
+from dovf.data.names import stem_of
 from dovf.data.tables import read_table
 from dovf.errors import InputError
 
@@ -85,10 +87,11 @@ def _finder(
     known = defaultdict(list)
     for clip in clips:
         for alias in aliases(clip):
-            known[alias].append(clip)
+            known[clean_label(alias)].append(clip)
 
     def find(video: str) -> Clip | None:
-        matches = [clip for clip in known[video] if clip.name == video] or known[video]
+        namesakes = known[clean_label(video)]
+        matches = [clip for clip in namesakes if clip.name == video] or namesakes
         if len(matches) > 1:
             raise InputError(f"Both {matches[0].name} and {matches[1].name} match {video}.")
         return matches[0] if matches else None
@@ -97,12 +100,12 @@ def _finder(
 
 
 def _names(clip: Clip) -> set[str]:
-    return {clip.name, clip.path.as_posix(), clip.path.name, clip.path.stem}
+    return {clip.name, clip.path.as_posix(), clip.path.name, stem_of(clip.path)}
 
 
 def _sample_ids(clip: Clip) -> set[str]:
     """The name of an ASLAN sample ends in its four-digit id."""
-    return set(re.findall(r"(?<!\d)\d{4}$", clip.path.stem))
+    return set(re.findall(r"(?<!\d)\d{4}$", stem_of(clip.path)))
 
 
 def _mat_entries(file: Path) -> list[Entry]:
@@ -144,7 +147,7 @@ def _csv_entries(file: Path) -> list[Entry]:
         same = ANSWERS.get(_whole(row["same"]).lower())
         if same is None:
             raise InputError(f"{where} has '{row['same']}' under 'same', not 1 or 0.")
-        first, second = (Path(row[c].replace("\\", "/")).as_posix() for c in ("first", "second"))
+        first, second = listed_name(row["first"]), listed_name(row["second"])
         entry = (first, second, same, _whole(row["fold"]) if has_folds else None)
         first_line, earlier = seen.setdefault(frozenset(entry[:2]), (line, entry))
         if earlier[2:] != entry[2:]:

@@ -109,6 +109,12 @@ class Protocol:
 
     def labelled_clips(self, collection: Collection) -> list[Clip]:
         """The clips that the chosen splits have a use for."""
+        if not collection.classes and all(clip.path.is_dir() for clip in collection.clips):
+            raise InputError(
+                f"{self.data} has no labelled video: a folder of images such as "
+                f"{collection.clips[0].name} is one video, and must lie in its class's folder "
+                "or be on a list; dovf does not classify plain images."
+            )
         if len(collection.classes) < 2:
             found = f"only '{collection.classes[0]}'" if collection.classes else "no labels"
             raise InputError(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dovf.data.collection import Clip, Collection, Split, clean_label, labels_in
+from dovf.data.names import stem_of
 from dovf.data.text import matching_lines, read_text
 from dovf.errors import InputError
 
@@ -40,7 +41,7 @@ def apply_partitions(clips: list[Clip], partitions: Partitions) -> Collection:
     folder = next(iter(partitions.values())).absolute().parent
     classes, files_with = _classes(folder), defaultdict(list)
     for clip in clips:
-        for video in set(IDS_IN_NAME.findall(clip.path.stem)):
+        for video in set(IDS_IN_NAME.findall(stem_of(clip.path))):
             files_with[video].append(clip)
     labels: dict[str, set[int]] = defaultdict(set)
     members: dict[tuple[int, str], set[str]] = defaultdict(set)

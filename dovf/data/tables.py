@@ -11,9 +11,14 @@ from dovf.errors import InputError
 
 HEADER_WITHIN = 20
 """Title rows may come before the header."""
+LONGEST_HEADER = 100_000
 
 Names = Mapping[str, str]
 """The column that each title stands for. Titles are in lower case, letters and digits only."""
+
+
+class NoHeader(InputError):
+    """The file is not a table of the kind that was wanted."""
 
 
 @dataclass(frozen=True)
@@ -41,21 +46,24 @@ def read_table(file: Path, names: Names, *, required: Sequence[str]) -> Table:
     lines = io.StringIO(read_text(file)).readlines()
     start, delimiter, header = _find_header(file, lines, names, required)
     reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
-    table = {}
+    table, width = {}, len(header)
     try:
         for raw in reader:
             line, cells = start + 1 + reader.line_num, [cell.strip() for cell in raw]
-            if any(cells[len(header) :]):
+            if any(cells[width:]):
                 raise InputError(
                     f"Line {line} of {file} has more cells than the header; "
                     f"put quotes around any that holds '{delimiter}'."
                 )
-            if any(cells) and _titles(cells)[: len(header)] != header:
-                table[line] = cells + [""] * (len(header) - len(cells))
+            # Joined files repeat the header.
+            if any(cells) and (
+                _titles(cells[:1]) != header[:1] or _titles(cells)[:width] != header
+            ):
+                table[line] = cells + [""] * (width - len(cells))
     except csv.Error as error:
         line = start + 1 + reader.line_num
         raise InputError(f"Line {line} of {file} is not valid CSV: {error}.") from error
-    return Table(len(header), _columns(file, header, names), table)
+    return Table(width, _columns(file, header, names), table)
 
 
 def _titles(cells: list[str]) -> list[str]:
@@ -67,16 +75,18 @@ def _find_header(
 ) -> tuple[int, str, list[str]]:
     """The line, delimiter and titles that name the most known columns, the required among them."""
     candidates = [
-        (start, delimiter, _titles(line[:10_000].split(delimiter)))
+        (start, delimiter, _titles(line[:LONGEST_HEADER].split(delimiter)))
         for start, line in enumerate(lines[:HEADER_WITHIN])
         for delimiter in ",;\t|"
     ]
     complete = [c for c in candidates if set(required) <= set(map(names.get, c[2]))]
     if not complete:
         wanted = ", ".join(map(repr, required))
-        raise InputError(f"{file} has no header row that names {wanted}.")
+        raise NoHeader(f"{file} has no header row that names {wanted}.")
     start, delimiter, _ = max(complete, key=lambda c: sum(title in names for title in c[2]))
-    cells = next(csv.reader([lines[start]], delimiter=delimiter, skipinitialspace=True))
+    cells = next(
+        csv.reader([lines[start][:LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True)
+    )
     return start, delimiter, _titles(cells)
 
 

@@ -1,18 +1,20 @@
 """Knowing a video by its bytes, without reading them every time."""
 
 import hashlib
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from dovf.errors import VideoError
 from dovf.store.atomic import read_note, write_json
+from dovf.video.frame_folders import frame_files, frame_rate
 
 
 @dataclass(frozen=True)
 class VideoFile:
-    """A file, its name in its collection, and the SHA-256 of its bytes."""
+    """A file or folder of frames, its name in its collection, and the SHA-256 of its bytes."""
 
     path: Path
     name: str
@@ -61,13 +63,29 @@ class VideoIndex:
         return self.folder / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:32]}.json"
 
 
-def _stamp(path: Path) -> list[int]:
+def _stamp(path: Path) -> list[int] | str:
+    if path.is_dir():
+        return _of_frames(path, lambda file: (file.name, _status(file)))
+    return _status(path)
+
+
+def _hash(path: Path) -> str:
+    return _of_frames(path, _file_hash) if path.is_dir() else _file_hash(path)
+
+
+def _of_frames(folder: Path, fact: Callable[[Path], object]) -> str:
+    """A digest of a folder's frame rate, and of a fact about each of its frames."""
+    facts = [frame_rate(folder), *map(fact, frame_files(folder))]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+
+def _status(path: Path) -> list[int]:
     # ctime moves even when a copy restores the modification time.
     status = path.stat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def _hash(path: Path) -> str:
+def _file_hash(path: Path) -> str:
     if not path.is_file():
         raise VideoError(path, "it is not a file")
     with path.open("rb") as file:
