@@ -1,13 +1,14 @@
 """Scores as .npz files: `scores`, `labels`, `names` and, if known, `classes` and `all_labels`."""
 
 import zipfile
-import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from dovf.errors import InputError
 from dovf.heads.fusion import Scores
+from dovf.limits import SCORE_BYTES
 from dovf.store.atomic import replacing
 
 
@@ -24,17 +25,25 @@ def read_scores(path: Path) -> Scores:
         raise InputError(f"{path} is not an .npz file.")
     try:
         with np.load(path, allow_pickle=False) as file:
+            SCORE_BYTES.check(sum(part.file_size for part in file.zip.infolist()), "it unpacks to")
             if missing := {"scores", "labels", "names"} - set(file):
                 raise InputError(f"it has no array named {' or '.join(sorted(missing))}.")
             return Scores(
-                file["scores"].astype(np.float64),
-                file["labels"],
-                _texts(file["names"]),
-                _texts(file["classes"]) if "classes" in file else None,
-                file.get("all_labels"),
+                _array(file, "scores", "biuf").astype(np.float64, copy=False),
+                _array(file, "labels", "biuf"),
+                _texts(_array(file, "names", "SUiuf")),
+                _texts(_array(file, "classes", "SUiuf")) if "classes" in file else None,
+                _array(file, "all_labels", "b") if "all_labels" in file else None,
             )
-    except (ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # Damage to a zip or to numpy's header raises errors of any kind.
         raise InputError(f"{path} is not a usable score file: {str(error).rstrip('.')}.") from error
+
+
+def _array(file: Mapping[str, object], name: str, kinds: str) -> np.ndarray:
+    array = np.asarray(file[name])
+    if array.dtype.kind not in kinds or not array.itemsize:
+        raise InputError(f"{name} cannot be of the type {array.dtype}.")
+    return array
 
 
 def _texts(array: np.ndarray) -> list[str]:

@@ -11,11 +11,10 @@ from typing import Any
 from dovf.components import describe
 from dovf.errors import InputError, unknown
 from dovf.extractor import Extractor
+from dovf.limits import GRID_CELLS
 from dovf.pipeline.building import blaming, build, build_recipe
 from dovf.pipeline.layering import Config, Layer, Tree, as_layers, parsed, read_layer, section
 from dovf.pipeline.recipe import Recipe
-
-MOST_CELLS = 1000
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,7 @@ def read_grid(config: Config, settings: Mapping[str, Any]) -> Grid:
     if not axes:
         raise InputError("An ablation needs a grid: settings, each with a list of values.")
     axes = {str(axis): _choices(str(axis), choices) for axis, choices in axes.items()}
-    if (count := math.prod(map(len, axes.values()))) > MOST_CELLS:
-        raise InputError(f"The grid has {count} cells, but the limit is {MOST_CELLS}.")
+    GRID_CELLS.check(math.prod(map(len, axes.values())), "The grid has")
     cells: list[Cell] = []
     extractors: dict[str, Extractor] = {}
     trainings: set[str] = set()

@@ -12,6 +12,8 @@ import yaml
 from dovf.configs import shipped
 from dovf.data.text import read_text
 from dovf.errors import InputError, unknown
+from dovf.limits import CONFIG_BYTES, CONFIG_DEPTH
+from dovf.pipeline.yaml_loader import StrictLoader
 
 Tree = dict[str, Any]
 Layer = str | os.PathLike[str] | Mapping[str, Any]
@@ -22,7 +24,11 @@ COMPONENTS = ("extractor", "encoder", "head")
 
 
 def as_layers(config: Config) -> Sequence[Layer]:
-    return [config] if isinstance(config, str | os.PathLike | Mapping) else config or []
+    layers: Any = config if isinstance(config, list | tuple) else [] if config is None else [config]
+    for layer in layers:
+        if not isinstance(layer, str | os.PathLike | Mapping):
+            raise InputError(f"A config is a file's name or some settings, not {layer!r}.")
+    return layers
 
 
 def read_layer(layer: Layer) -> Tree:
@@ -44,7 +50,7 @@ def parsed(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: parsed(item) for key, item in value.items()}
     with suppress(yaml.YAMLError):
-        return yaml.safe_load(value) if isinstance(value, str) else value
+        return yaml.load(value, StrictLoader) if isinstance(value, str) else value
     return value
 
 
@@ -66,9 +72,11 @@ def find_config(name: str | os.PathLike[str]) -> Path:
 
 
 def read_yaml(name: str | os.PathLike[str]) -> Tree:
-    path = find_config(name)
+    text = read_text(path := find_config(name), CONFIG_BYTES)
     try:
-        tree = yaml.load(read_text(path), _Loader)
+        tree = yaml.load(text, StrictLoader)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         raise InputError(f"Line {line} of {path} is not valid YAML: {error.problem}.") from error
@@ -79,23 +87,11 @@ def read_yaml(name: str | os.PathLike[str]) -> Tree:
     return tree or {}
 
 
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        # PyYAML would keep the last of two equal keys and drop the first without a word.
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    None, None, f"'{key.value}' is given twice", key.start_mark
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
 def nested(settings: Mapping[str, Any]) -> Tree:
     """One spelling for settings: dots become levels, and `init_args` joins its `class_path`."""
     tree: Tree = {}
     for key, value in settings.items():
+        CONFIG_DEPTH.check(str(key).count("."), "Settings are nested to")
         first, _, rest = str(key).partition(".")
         if rest or isinstance(value, Mapping):
             value = nested({rest: value} if rest else value)
@@ -105,6 +101,10 @@ def nested(settings: Mapping[str, Any]) -> Tree:
             value = {"config": value}
         elif isinstance(value, os.PathLike):
             value = os.fspath(value)
+        if first == "class_path" and not isinstance(value, str):
+            raise InputError(f"class_path must be the name of a class, not {value!r}.")
+        if first in ("init_args", "extractor", "model"):
+            section(value, first)
         tree = _merged(tree, (value or {}) if first == "init_args" else {first: value})
     return tree
 

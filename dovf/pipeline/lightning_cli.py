@@ -1,12 +1,14 @@
 """LightningCLI, with dovf's models, data and defaults."""
 
 import logging
+import re
 import sys
+import zipfile
 from pathlib import Path
 from typing import Any, get_args
 
 import yaml
-from lightning import LightningModule, Trainer
+from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import LearningRateMonitor
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, SaveConfigCallback
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
@@ -88,6 +90,12 @@ class TrainingCLI(LightningCLI):
             log.info("The last checkpoint in %s is %s", root / "lightning_logs", newest or "none")
             path = self.config[verb].ckpt_path = newest and str(newest)
         self._resumed = Backbone.read(Path(path)) if path else None
+        if path:
+            if not zipfile.is_zipfile(path):
+                raise InputError(f"{path} holds only weights; give it as --model.weights.")
+            # Lightning reads the file again, and would unpickle a path that looks like a URL.
+            self.config[verb].ckpt_path = str(Path(path).absolute())
+            self.config[verb].weights_only = True
 
     def after_instantiate_classes(self) -> None:
         if self._resumed:
@@ -104,6 +112,7 @@ class TrainingCLI(LightningCLI):
             Path(root).mkdir(parents=True, exist_ok=True)
             loggers.append(WandbLogger(save_dir=root, **dashboard.run_options(mode)))
         callbacks = [*_listed(given.callbacks), Throughput(), Results(), LearningRateMonitor()]
+        callbacks.append(ForgetAddresses())
         if given.enable_checkpointing is not False:
             callbacks.append(LastCheckpoint(self._checkpoints))
         precision = given.precision or Hardware(given.accelerator).settled_precision
@@ -136,6 +145,18 @@ def _check_trainer(given: Any) -> None:
         raise InputError(
             "sync_batchnorm would undo partial BN and drop timm's activations; leave it off."
         )
+
+
+class ForgetAddresses(Callback):
+    """A checkpoint names earlier ones. If by URL, Lightning would go there to delete them."""
+
+    def on_load_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        states = checkpoint.get("callbacks", {})
+        for name, state in list(states.items()):
+            if "best_model_path" in state and re.search("://|::", repr(state)):
+                del states[name]
 
 
 class SaveConfig(SaveConfigCallback):

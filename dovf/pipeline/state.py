@@ -42,5 +42,7 @@ def unpack(data: Any, arrays: Arrays) -> Any:
         )
     component = known[data["class_path"]](**data["init_args"])
     for name, value in data.get("fitted", {}).items():
+        if name.startswith("_") or not name.endswith("_"):
+            raise InputError(f"The model sets {name}, which is not something that is fitted.")
         setattr(component, name, unpack(value, arrays))
     return component
