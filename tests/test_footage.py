@@ -1,7 +1,10 @@
 """Files as phones, cameras, screen recorders, editors and broken downloads leave them."""
 
 import os
+import shutil
 import tracemalloc
+import wave
+from pathlib import Path
 
 import av
 import numpy as np
@@ -9,11 +12,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import dovf
 from dovf import VideoError
 from dovf.models import Network
 from dovf.motion import MotionHistograms
 from dovf.scanning import scan
 from dovf.video import endings, open_video, pyav_reader, read_frames
+from tests.conftest import TINY, TINY_TSN
 from tests.features import bags_of
 from tests.videos import encode, moving_square, numbered, numbers, remux
 
@@ -180,3 +185,24 @@ def test_memory_does_not_grow_with_length(tmp_path, monkeypatch):
         tracemalloc.stop()
     # Keeping the 600 further frames, even small and grey, would take more.
     assert peaks[2] - peaks[1] < 600 * 32 * 32 / 2
+
+
+def test_a_mixed_collection_is_run_and_trained_on(cli, clips, tmp_path):
+    data, frames = shutil.copytree(clips, tmp_path / "data"), moving_square()
+    encode(data / "right/odd.webm", frames[:, :47, :63], "libvpx-vp9")
+    encode(data / "down/portrait.mp4", frames.swapaxes(1, 2), pix_fmt="yuv420p10le")
+    encode(data / "left/still.mp4", frames[:1].repeat(5, axis=0).repeat(2, axis=2))
+    cut = encode(data / "left/cut.mkv", NOISE)
+    os.truncate(cut, cut.stat().st_size * 2 // 3)
+    (data / "left/text.mp4").write_text("Not found")
+    with wave.open(str(data / "left/sound.mp4"), "w") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(16000))
+    skipped = dovf.run(data, out=tmp_path / "run", config=TINY)["skipped"]
+    assert {Path(each["path"]).stem: each["reason"] for each in skipped} == {
+        "cut": "the file is cut off",
+        "sound": "it has no video stream",
+        "text": "it is not a video, or is damaged or cut off",
+    }
+    flags = ["--data.batch_size=16", "--model.modality=rgb", "--trainer.default_root_dir", tmp_path]
+    cli("fit", "--config", TINY_TSN, "--data.videos", data, *flags)

@@ -100,8 +100,9 @@ def test_digest_follows_every_frame_and_the_rate(tmp_path):
 
 
 def test_frames_among_other_things(tmp_path):
-    folders(tmp_path, "a/one", "a/two", "a/one/flow_x", "b/v_Mr.Bean_g01_c01")
-    touch(tmp_path, "a/two.mp4", "b/IMG_0001.JPG", "b/IMG_0002.JPG", "b/art/poster.jpg")
+    names = ["a/one", "a/two", "a/one/flow_x", "a/Thumbnails", "b/v_Mr.Bean_g01_c01"]
+    touch(tmp_path, *(f"{name}/{number}.jpg" for name in names for number in range(9)))
+    touch(tmp_path, "a/two.mp4", "b/IMG_0001.JPG", "b/IMG_0002.JPG", "b/art/poster1.jpg")
     clips = read_collection(tmp_path).clips
     assert labels(clips) == {"a/one": "a", "a/two.mp4": "a", "b/v_Mr.Bean_g01_c01": "b"}
     assert known_source(clips[-1].path) == "v_Mr.Bean_g01"
@@ -160,6 +161,13 @@ def test_a_test_list_may_repeat_the_val_list_or_lack_labels(tmp_path, test, n_va
         (tmp_path / f"{role}.csv").write_text(text)
     (split,) = read_collection(tmp_path / "train.csv").splits
     assert (len(split.test), len(split.val)) == (1, n_val)
+
+
+def test_a_given_split_never_turns_into_a_drawn_one(tmp_path):
+    (touch(tmp_path, "a.mp4", "b.mp4") / "trainlist01.txt").write_text("a.mp4 1")
+    (tmp_path / "testlist01.txt").write_text("b.mp4")
+    with pytest.raises(InputError, match="no labels to test on"):
+        read_collection(tmp_path / "trainlist01.txt")
 
 
 @pytest.mark.parametrize(

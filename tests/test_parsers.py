@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from dovf import InputError
@@ -69,6 +69,8 @@ def edited(text, edits):
 
 @pytest.mark.parametrize("kind", SAMPLES)
 @given(which=st.integers(0, 2), edits=EDITS)
+@example(which=2, edits=[(0, 0, "9" * 5000)])
+@example(which=0, edits=[(45, 0, "9" * 5000)])
 def test_a_spoilt_list_is_read_or_refused(root, kind, which, edits):
     files, folder = SAMPLES[kind], root if kind in ("manifest", "list") else root / kind
     folder.mkdir(exist_ok=True)

@@ -57,8 +57,11 @@ def test_a_wrong_index_gives_way_to_a_straight_decode(long_file):
     )
 
 
+@pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("kept_bytes", [0, 2**25])
-def test_headers_that_change_once_in_a_joined_file(tmp_path, monkeypatch, kept_bytes):
+def test_headers_that_change_once_in_a_joined_file(tmp_path, monkeypatch, kept_bytes, threads):
+    monkeypatch.setattr(pyav_reader, "THREADED_PIXELS", 0)
+    monkeypatch.setattr("cv2.getNumThreads", lambda: threads)
     monkeypatch.setattr(pyav_reader, "KEPT_BYTES", kept_bytes)
     first, second = (
         encode(tmp_path / f"{crf}.mp4", moving_square(count=24), options=options | {"crf": crf})

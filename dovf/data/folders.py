@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -14,8 +15,8 @@ from dovf.data.collection import (
     role_named,
     sorted_classes,
 )
-from dovf.errors import InputError
-from dovf.video.frame_folders import FLOW, frame_rate, numbered_series
+from dovf.errors import InputError, some
+from dovf.video.frame_folders import frame_rate, numbered_series
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,10 @@ SYSTEM_FOLDERS = {
     *("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found"),
     *("@eaDir", "#recycle", "#snapshot", "@Recycle", "@Recently-Snapshot"),
 }
+FLOW_FOLDER = re.compile(r"flow(_?[xyuv])?", re.IGNORECASE)
+# Beside video files, images are more often pictures of them than frames.
+PICTURE_FOLDER = re.compile(r"(thumb(nail)?|poster|cover|preview|screenshot|photo)s?|thmbnl", re.I)
+FEWEST_FRAMES = 8
 
 
 def find_videos(root: Path) -> list[Path]:
@@ -37,6 +42,9 @@ def find_videos(root: Path) -> list[Path]:
     Links are followed; hidden files are not.
     """
     videos = sorted(_walk(root, frozenset()))
+    if not all(map(Path.is_dir, videos)) and (pictures := set(filter(_holds_pictures, videos))):
+        log.info("These folders hold pictures, not frames: %s", some(sorted(pictures)))
+        videos = [video for video in videos if video not in pictures]
     if not videos:
         raise InputError(
             f"There are no videos in {root}; images count only as the numbered frames of a video, "
@@ -65,10 +73,17 @@ def _walk(folder: Path, above: frozenset[Path]) -> list[Path]:
         if not name.startswith(".") and name not in SYSTEM_FOLDERS:
             found = _walk(folder / name, above | {real})
             # Frames beside the file that they came from would count it twice.
-            if found != [folder / name] or not (name in sources or FLOW.fullmatch(name)):
+            if found != [folder / name] or not (name in sources or FLOW_FOLDER.fullmatch(name)):
                 videos += found
     # Images among videos are covers and photographs.
     return videos or ([folder] if numbered_series(files) else [])
+
+
+def _holds_pictures(path: Path) -> bool:
+    if not path.is_dir():
+        return False
+    longest = numbered_series(file.name for file in path.iterdir())[0]
+    return len(longest) < FEWEST_FRAMES or bool(PICTURE_FOLDER.fullmatch(path.name))
 
 
 def _reraise(error: OSError) -> None:

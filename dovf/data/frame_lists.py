@@ -19,7 +19,7 @@ LIST_SUFFIXES = {".txt", ".list", ".lst"}
 ROLE = re.compile(rf"(?<![a-z])({'|'.join(ROLES)})(?=list|[^a-z])")
 SPLIT = re.compile(r"(?:(?<=split)|(?<=split[_-])|(?<=list))[0-9]{1,3}(?![0-9])")
 FORM = "'folder n_frames label' or 'video label'"
-SAMPLED_LINES = 200
+SAMPLED_LINES, SEARCHED_FOLDERS = 200, 100
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,11 @@ def _collection(lists: list[ListFile], root: Path) -> Collection:
             if clip.label:
                 roles[one.split][clip] = one.role
     splits = [replace(s, number=n) for n in sorted(roles) for s in given_splits(roles[n])]
+    if len(lists) > 1 and not splits:
+        raise InputError(
+            f"The lists in {lists[0].path.parent} give no labels to test on; "
+            "for UCF101's own lists, give --splits their folder."
+        )
     # In the order of their numbers, as the columns of those projects' scores are.
     classes = sorted(labels_in(clips.values()), key=lambda label: (len(label), label))
     return Collection(list(clips.values()), classes, splits, len(absent))
@@ -110,7 +115,7 @@ def _read(file: Path, root: Path) -> tuple[list[Clip], list[str]]:
             label = str(int(cells[-1])) if cells and int(cells[-1]) >= 0 else None
             found.append(Clip(path, listed_name(name), label))
         elif path or not _looks_listed(line):
-            raise InputError(f"Line {number} of {file} is not of the form {FORM}, with one number.")
+            raise InputError(f"Line {number} of {file} is not of the form {FORM}.")
         else:
             missing.append(line)
     if not found:
@@ -134,7 +139,7 @@ def _best_start(file: Path, root: Path) -> tuple[int, Locator]:
     sample = lines[:: len(lines) // SAMPLED_LINES + 1]
     if hits := _hits(sample, here := Locator(root)):
         return hits, here
-    inside = [Locator(folder) for folder in sorted(root.glob("[!.]*/"))]
+    inside = [Locator(folder) for folder in sorted(root.glob("[!.]*/"))[:SEARCHED_FOLDERS]]
     counts = [_hits(sample, locator) for locator in inside]
     if not any(counts):
         return 0, here

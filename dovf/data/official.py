@@ -87,6 +87,6 @@ def _ordered(classes: list[str], files: list[Path]) -> list[str]:
         line[2]: int(line[1])
         for file in files
         if file.name.lower() == "classind.txt"
-        for line in matching_lines(file, r"(\d+)\s+(.+)", "1 Class")
+        for line in matching_lines(file, r"(\d{1,9})\s+(.+)", "1 Class")
     }
     return sorted(classes, key=lambda label: ids.get(label, float("inf")))

@@ -13,7 +13,7 @@ from dovf.errors import InputError
 
 PARTITION = re.compile(r"(?:(train|test)_partition|sports(\d)_(train|test))\.txt(\.gz)?", re.I)
 ID = r"[A-Za-z0-9_-]{11}"
-LINE = rf"\S*(?:[?&]v=|youtu\.be/)({ID})(?:[&?#]\S*)?\s+(\d+(?:\s*,\s*\d+)*)"
+LINE = rf"\S*(?:[?&]v=|youtu\.be/)({ID})(?:[&?#]\S*)?\s+(\d{{1,9}}(?:\s*,\s*\d{{1,9}})*)"
 EXAMPLE = "https://www.youtube.com/watch?v=UDqivjS-lpI 168,169"
 # An id may hold - and _, which also set it off from a title, so the candidates can overlap.
 IDS_IN_NAME = re.compile(rf"(?<![A-Za-z0-9])(?=({ID})(?![A-Za-z0-9]))")

@@ -9,10 +9,11 @@ from dovf.limits import CONFIG_DEPTH, CONFIG_VALUES
 
 
 class StrictLoader(yaml.SafeLoader):
-    depth = 0
+    depth = written = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth += 1
+        self.depth, self.written = self.depth + 1, self.written + 1
+        CONFIG_VALUES.check(self.written, "There are")
         CONFIG_DEPTH.check(self.depth, "Settings are nested to")
         node = super().compose_node(parent, index)
         self.depth -= 1

@@ -14,8 +14,8 @@ DEFAULT_FPS = 25.0
 RATE_FILE = "fps.txt"
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 NUMBERED = re.compile(r"(|[^.].*?)([0-9]+)([^0-9]*)")
-FLOW = re.compile(r"(.*flow([\W_]?[xyuv])?|[xyuv])[\W_]*", re.IGNORECASE)
-"""What flow images are called before their number, and folders of them."""
+FLOW = re.compile(r"(.*flow[\W_]?[xyuv]|flow|[xyuv])[\W_]*", re.IGNORECASE)
+"""What flow images are called before their number."""
 
 Series = list[tuple[int, str]]
 """Numbers and file names, in order."""
