@@ -137,7 +137,7 @@ def test_dry_run(ablate, tmp_path, store, calls):
         ({"gird": {"seed": [1]}}, "did you mean 'grid'"),
         ({"grid": {"seed": 1}}, "needs a list"),
         ({"grid": {"all_networks.training.model.lr": [1]}}, "a base recipe that trains"),
-        ({"grid": {"seed": list(range(99)), "folds": list(range(99))}}, "limit is 1000"),
+        ({"grid": {"seed": list(range(99)), "folds": list(range(99))}}, "limit is 1,000"),
         ({}, "needs a grid"),
     ],
 )
