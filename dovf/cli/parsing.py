@@ -4,14 +4,30 @@ import argparse
 import inspect
 from typing import Any, NoReturn
 
+from dovf import plugins
 from dovf.cli import VERBS
 from dovf.errors import InputError
 
 
+class _Import(argparse.Action):
+    def __call__(self, parser: object, namespace: object, module: Any, flag: object = None) -> None:
+        plugins.load(module)
+
+
 class Parser(argparse.ArgumentParser):
     @classmethod
-    def of(cls, verb: str) -> Any:
-        return cls(f"dovf {verb}", description=f"{VERBS[verb]}.", allow_abbrev=False)
+    def of(cls, verb: str, **options: Any) -> Any:
+        """A verb's parser, which also brings in the user's modules."""
+        plugins.load_listed()
+        parser = cls(f"dovf {verb}", description=f"{VERBS[verb]}.", allow_abbrev=False, **options)
+        parser.add_argument(
+            "--import",
+            action=_Import,
+            default=argparse.SUPPRESS,
+            metavar="MODULE",
+            help="a module of yours whose classes a saved model uses; may repeat",
+        )
+        return parser
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}; see '{self.prog} --help'.")

@@ -6,6 +6,7 @@ import pickle
 import re
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,19 +14,24 @@ from typing import Any, Self
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
 
 from dovf.data.history import History
 from dovf.errors import InputError
 from dovf.inputs import Input
 from dovf.models.blueprint import Blueprint
-from dovf.models.creation import create, default_options, download
+from dovf.models.creation import complete_options, create, download
 from dovf.models.pixels import Pixels
+from dovf.models.plugged import Plugged, is_class_path
 from dovf.models.zoo.published import load_published
+from dovf.models.zoo.weight_files import read_tensors
+from dovf.plugins import import_class
 from dovf.store.atomic import replacing
 
 CHECKPOINT_KEY = "dovf"
 """Where a Lightning checkpoint holds the blueprint."""
+
+UNREADABLE = (SafetensorError, pickle.UnpicklingError, RuntimeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -47,12 +53,19 @@ class Backbone:
         seed: int = 0,
     ) -> Self:
         """Follow the settings of that name. A file says for itself which network it is for."""
+        if users := bool(name and is_class_path(name)):
+            import_class(str(name), nn.Module)
+        named = weights in ("pretrained", "random")
+        state = _bare_state(weights) if users and not named and not layout else None
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            if weights in ("pretrained", "random"):
+            if named or state is not None:
                 name = name or default
-                options = default_options(name) | dict(options or {})
-                net = (download if weights == "pretrained" else create)(name, options)
+                options = complete_options(name, options or {})
+                make = download if weights == "pretrained" and not users else create
+                net: Any = make(name, options)
+                if state is not None:
+                    net.load_body(state, weights)
                 return cls(Blueprint(name, _pixels(net), options, _input(net)), net.eval())
             file = (
                 cls.published(weights, layout) if layout else cls.read(Path(weights).expanduser())
@@ -82,19 +95,13 @@ class Backbone:
         if not path.is_file():
             raise InputError(f"The weights file {path} does not exist.")
         try:
-            data, state = (_read_checkpoint if zipfile.is_zipfile(path) else _read_safetensors)(
-                path
-            )
+            data, state = _read(path)
             blueprint = Blueprint.from_dict(data)
             net = blueprint.build()
             net.load_state_dict(state)
-        except (
-            SafetensorError,
-            pickle.UnpicklingError,
-            RuntimeError,
-            KeyError,
-            TypeError,
-        ) as error:
+        except InputError:
+            raise
+        except UNREADABLE as error:
             raise InputError(
                 f"{path} is damaged or is not dovf's; another project's file needs a layout."
             ) from error
@@ -106,10 +113,13 @@ class Backbone:
             partial.write_bytes(save(self._state(), metadata))
 
     def digest(self) -> str:
-        """Changes with any weight, and with the blueprint."""
+        """Changes with any weight, with the blueprint, and with the code of a user's network."""
         digest = hashlib.sha256(json.dumps(self.blueprint.to_dict(), sort_keys=True).encode())
         for _, tensor in sorted(self._state().items()):
-            digest.update(tensor.numpy().data)
+            # As bytes, since NumPy lacks some of torch's types.
+            digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
+        if isinstance(self.net, Plugged):
+            digest.update(self.net.code.encode())
         return digest.hexdigest()
 
     def _state(self) -> dict[str, Tensor]:
@@ -120,16 +130,24 @@ class Backbone:
         }
 
 
-def _read_safetensors(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+def _read(path: Path) -> tuple[Any, dict[str, Tensor]]:
+    """The blueprint and the tensors of a checkpoint, or of safetensors, which may lack the first."""
+    if zipfile.is_zipfile(path):
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        state = checkpoint["state_dict"].items()
+        return checkpoint[CHECKPOINT_KEY], {key.removeprefix("net."): v for key, v in state}
     with safe_open(path, "pt") as file:
-        state = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        return json.loads(file.metadata()["blueprint"]), state
+        tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        return json.loads((file.metadata() or {}).get("blueprint", "null")), tensors
 
 
-def _read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    state = {key.removeprefix("net."): value for key, value in checkpoint["state_dict"].items()}
-    return checkpoint[CHECKPOINT_KEY], state
+def _bare_state(source: str) -> dict[str, Tensor] | None:
+    """The tensors in a file or at a URL, unless dovf wrote them."""
+    if (path := Path(source).expanduser()).is_file():
+        with suppress(*UNREADABLE):
+            blueprint, state = _read(path)
+            return None if blueprint else state
+    return read_tensors(source)
 
 
 def _pixels(net: Any) -> Pixels:
@@ -141,6 +159,8 @@ def _pixels(net: Any) -> Pixels:
 
 def _input(net: Any) -> Input:
     """What the papers fed each of their networks. timm's take one frame."""
+    if isinstance(net, Plugged):
+        return net.input
     channels, _, side = net.pretrained_cfg["input_size"]
     if not hasattr(net, "pixels"):
         return Input()

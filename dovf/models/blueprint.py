@@ -21,7 +21,7 @@ class Blueprint:
     """All that a weights file or checkpoint holds beside its tensors.
 
     Args:
-        name: One of our networks, or a timm model.
+        name: One of our networks, a timm model, or the class path of a user's.
         pixels: The input scaling that goes with the weights.
         options: Keywords of the model's constructor.
         input: What it takes from a video.
@@ -40,7 +40,7 @@ class Blueprint:
 
     def build(self) -> nn.Module:
         """The network, with random weights."""
-        net = create(self.name, self.options)
+        net = create(self.name, self.options, self.input)
         if self.consensus:
             net.consensus = HEADS[self.consensus.kind](self.consensus, net, len(self.classes or ()))
         return net

@@ -1,38 +1,45 @@
-"""Making a network by name: one of ours, or any of timm's."""
+"""Making a network by name: one of ours, any of timm's, or a class of the user's."""
 
-import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from torch import nn
 
-from dovf.errors import InputError, unknown
+from dovf.errors import InputError, some, unknown
+from dovf.inputs import Input
+from dovf.models import hub
+from dovf.models.plugged import Plugged, is_class_path
 from dovf.models.zoo.catalogue import NETWORKS
 
-log = logging.getLogger(__name__)
+LOADING_OPTIONS = {"pretrained", "pretrained_cfg", "pretrained_cfg_overlay", "checkpoint_path"}
+"""With these timm would read or fetch other weights, and options may come from a stranger."""
 
 
-def create(name: str, options: dict[str, Any]) -> nn.Module:
-    """The network with random weights."""
-    try:
+def create(name: str, options: dict[str, Any], spec: Input | None = None) -> nn.Module:
+    """The network as its constructor leaves it. `spec` is its input, if that is settled."""
+    with _blaming_options(name, options):
         if name in NETWORKS:
             return NETWORKS[name](**options)
-        return _timm(name).create_model(name, pretrained=False, checkpoint_path=None, **options)
-    except TypeError as error:
-        raise InputError(f"{name} cannot be built with the options {options}: {error}.") from error
+        if is_class_path(name):
+            return Plugged(name, spec, **options)
+        return _timm(name).create_model(name, pretrained=False, **_for_timm(options))
 
 
-def default_options(name: str) -> dict[str, Any]:
-    """Lets a vision transformer take frames of any size."""
+def complete_options(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """What `create` takes, from the `options` setting."""
     if name in NETWORKS:
-        return {}
+        return dict(given)
+    if is_class_path(name):
+        # Apart from those that training adds, which their constructor may not know.
+        return {"init_args": dict(given)}
     family = _timm(name).models.model_entrypoint(name).__module__.rpartition(".")[2]
-    return {"dynamic_img_size": True} if family in {"vision_transformer", "deit", "eva"} else {}
+    any_size = family in {"vision_transformer", "deit", "eva"}
+    return ({"dynamic_img_size": True} if any_size else {}) | dict(given)
 
 
 def download(name: str, options: dict[str, Any]) -> nn.Module:
-    """timm's published weights, from the cache without asking the hub if they are there."""
-    from huggingface_hub import try_to_load_from_cache
-
+    """The network with timm's published weights."""
     timm = None if name in NETWORKS else _timm(name)
     cfg = timm and timm.get_pretrained_cfg(name)
     if not (timm and cfg and cfg.has_weights):
@@ -40,17 +47,37 @@ def download(name: str, options: dict[str, Any]) -> nn.Module:
             f"No pretrained weights come with '{name}'; set weights to random, "
             "or to a published file with its layout."
         )
-    cached = try_to_load_from_cache(cfg.hf_hub_id, "model.safetensors") if cfg.hf_hub_id else None
-    if isinstance(cached, str):
-        options = options | {"pretrained_cfg_overlay": {"file": cached, "custom_load": False}}
+    keywords = _for_timm(options)
+    if cfg.hf_hub_id:
+        source = {"file": hub.hub_file(name, cfg), "custom_load": cfg.custom_load == "hf"}
+        keywords |= {"pretrained_cfg_overlay": source}
     else:
-        log.info("Downloading the weights of %s; later runs use the cached copy.", name)
+        hub.announce(name)
     try:
-        return timm.create_model(name, pretrained=True, **options)
+        with _blaming_options(name, options):
+            return timm.create_model(name, pretrained=True, **keywords)
     except OSError as error:
+        raise hub.unavailable(name) from error
+
+
+def _for_timm(options: dict[str, Any]) -> dict[str, Any]:
+    if refused := LOADING_OPTIONS.intersection(options):
         raise InputError(
-            f"The weights of {name} are not cached and could not be downloaded; check the network."
-        ) from error
+            f"A backbone's options cannot hold {some(sorted(refused))}; "
+            "only the weights setting says where weights come from."
+        )
+    return dict(options)
+
+
+@contextmanager
+def _blaming_options(name: str, options: dict[str, Any]) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (TypeError, ValueError, AssertionError) as error:
+        given, reason = options.get("init_args", options), str(error).rstrip(".")
+        raise InputError(f"{name} cannot be built with the options {given}: {reason}.") from error
 
 
 def _timm(name: str) -> Any:

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import reduce
-from pkgutil import resolve_name
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from jsonargparse import ArgumentError, ArgumentParser
@@ -19,6 +18,7 @@ from dovf.hardware import Hardware
 from dovf.heads import Head
 from dovf.pipeline.layering import Config, Tree, laid_over, nested, parsed, read_layers, section
 from dovf.pipeline.recipe import Recipe, Stream
+from dovf.plugins import import_class
 
 T = TypeVar("T")
 
@@ -128,12 +128,8 @@ def build_component(base: type[T], settings: Any, where: str) -> T:
     known = {cls.__name__: cls for cls in subclasses(base).values()}
     if "." not in name and name not in known:
         raise unknown(base.__name__.lower(), name, known)
-    try:
-        cls = known.get(name) or resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"{where}: cannot import {name} ({error}).") from error
-    if not (isinstance(cls, type) and issubclass(cls, base)):
-        raise InputError(f"{where}: {name} is not a subclass of {base.__name__}.")
+    with blaming(where):
+        cls = known.get(name) or import_class(name, base)
     return build(cls, tree, where)
 
 
