@@ -90,7 +90,9 @@ def _import(name: str) -> Any:
             found = resolve_name(name if ":" in name else ":".join(name.rsplit(".", 1)))
     except Exception as error:  # Their module may fail in any way.
         reason = " ".join(str(error).split()).rstrip(".")
-        raise InputError(f"Cannot import {name.rstrip(':')} ({type(error).__name__}: {reason}).") from error
+        raise InputError(
+            f"Cannot import {name.rstrip(':')} ({type(error).__name__}: {reason})."
+        ) from error
     _named.add(_package(name))
     return found
 

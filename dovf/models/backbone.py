@@ -31,7 +31,14 @@ from dovf.store.atomic import replacing
 CHECKPOINT_KEY = "dovf"
 """Where a Lightning checkpoint holds the blueprint."""
 
-UNREADABLE = (SafetensorError, pickle.UnpicklingError, RuntimeError, LookupError, TypeError, ValueError)
+UNREADABLE = (
+    SafetensorError,
+    pickle.UnpicklingError,
+    RuntimeError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True)
@@ -131,7 +138,7 @@ class Backbone:
 
 
 def _read(path: Path) -> tuple[Any, dict[str, Tensor]]:
-    """The blueprint and the tensors of a checkpoint, or of safetensors, which may lack the first."""
+    """The blueprint and the tensors of a file. Safetensors may have no blueprint."""
     if zipfile.is_zipfile(path):
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
         state = checkpoint["state_dict"].items()

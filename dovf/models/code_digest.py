@@ -36,9 +36,13 @@ def _gather(file: Path, module: str, sources: dict[Path, bytes]) -> None:
     sources[file] = file.read_bytes()
     package = module.split(".") if file.stem == "__init__" else module.split(".")[:-1]
     root = file.absolute().parents[len(package)]
+    if is_installed(root):
+        # Following a library's imports would take far longer than reading all of it.
+        files = (root / package[0]).rglob("*.py") if package else ()
+        sources |= {path: path.read_bytes() for path in files}
+        return
     for parts in _imports(sources[file], package):
-        # Beside an installed package lie all the other libraries.
-        if parts[0] == "dovf" or (is_installed(root) and parts[:1] != package[:1]):
+        if parts[0] == "dovf":
             continue
         for depth in range(1, len(parts) + 1):
             stem = root.joinpath(*parts[:depth])

@@ -2,7 +2,6 @@
 
 import errno
 import logging
-from contextlib import suppress
 from typing import Any
 
 from dovf.errors import InputError
@@ -25,26 +24,38 @@ def unavailable(name: str) -> InputError:
 def hub_file(name: str, cfg: Any) -> str:
     """The path of the weights that timm's `cfg` names. If they are cached, the hub is not asked."""
     import huggingface_hub as hub
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.errors import HfHubHTTPError
 
     repo, _, revision = cfg.hf_hub_id.partition("@")
     place: dict[str, Any] = {"repo_id": repo, "revision": revision or None}
-    # As timm does, prefer the safetensors twin of the file that is named.
-    named = cfg.hf_hub_filename or "pytorch_model.bin"
-    twin = named.replace("pytorch_model.bin", "model.bin").replace(".bin", ".safetensors")
-    for file in (twin, named):
+    files = _files(cfg.hf_hub_filename)
+    for file in files:
         if isinstance(cached := hub.try_to_load_from_cache(filename=file, **place), str):
             return cached
     announce(name)
     try:
-        for file in (twin, named):
-            with suppress(EntryNotFoundError):
-                # This asks once, where a download would try a dead network again and again.
-                url = hub.hf_hub_url(filename=file, **place)
+        for file in files:
+            # This asks once, where a download would try a dead network again and again.
+            url = hub.hf_hub_url(filename=file, **place)
+            try:
                 hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
-                return hub.hf_hub_download(filename=file, **place)
+            except HfHubHTTPError as error:
+                # Only an absent file is passed over: a passing fault must not pick another.
+                if error.response.status_code in (403, 404):
+                    continue
+                raise
+            return hub.hf_hub_download(filename=file, **place)
     except Exception as error:  # Each version of the hub's client has its own HTTP library.
         if getattr(error, "errno", None) in DISK_FAULTS:
             raise
         raise unavailable(name) from error
-    raise unavailable(name)
+    raise InputError(f"The hub does not offer the weights of {name}; if they are gated, log in.")
+
+
+def _files(named: str | None) -> list[str]:
+    """As timm does, prefer the safetensors twin of the file that is named."""
+    if named is None:
+        # The last is for CLIP's repositories, whose format timm converts.
+        return [*_files("pytorch_model.bin"), "open_clip_model.safetensors"]
+    twin = named.replace("pytorch_model.bin", "model.bin").replace(".bin", ".safetensors")
+    return list(dict.fromkeys([twin, named]))

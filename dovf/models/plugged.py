@@ -62,7 +62,9 @@ class Plugged(nn.Module):
         for conv in convs.values():
             conv.register_forward_hook(_contiguous)
         self.dropout = nn.Dropout(drop_rate)
-        self.classifier = nn.Linear(self.num_features, num_classes) if num_classes else nn.Identity()
+        self.classifier = (
+            nn.Linear(self.num_features, num_classes) if num_classes else nn.Identity()
+        )
 
     @cached_property
     def num_features(self) -> int:
