@@ -17,7 +17,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from dovf.data.history import History
-from dovf.errors import InputError
+from dovf.errors import InputError, some
 from dovf.inputs import Input
 from dovf.models.blueprint import Blueprint
 from dovf.models.creation import complete_options, create, download
@@ -35,6 +35,7 @@ UNREADABLE = (
     SafetensorError,
     pickle.UnpicklingError,
     RuntimeError,
+    AttributeError,
     LookupError,
     TypeError,
     ValueError,
@@ -60,19 +61,20 @@ class Backbone:
         seed: int = 0,
     ) -> Self:
         """Follow the settings of that name. A file says for itself which network it is for."""
-        if users := bool(name and is_class_path(name)):
-            import_class(str(name), nn.Module)
-        named = weights in ("pretrained", "random")
-        state = _bare_state(weights) if users and not named and not layout else None
         with torch.random.fork_rng(devices=[]):
+            state = None
+            if name and is_class_path(name):
+                import_class(name, nn.Module)
+                # Its constructor is all the pretraining that a user's class has.
+                weights = "random" if weights == "pretrained" else weights
+                state = None if weights == "random" or layout else _bare_state(weights)
             torch.manual_seed(seed)
-            if named or state is not None:
+            if weights in ("pretrained", "random") or state is not None:
                 name = name or default
                 options = complete_options(name, options or {})
-                make = download if weights == "pretrained" and not users else create
-                net: Any = make(name, options)
+                net: Any = (download if weights == "pretrained" else create)(name, options)
                 if state is not None:
-                    net.load_body(state, weights)
+                    _load_state(net.body, state, weights, name)
                 return cls(Blueprint(name, _pixels(net), options, _input(net)), net.eval())
             file = (
                 cls.published(weights, layout) if layout else cls.read(Path(weights).expanduser())
@@ -105,7 +107,7 @@ class Backbone:
             data, state = _read(path)
             blueprint = Blueprint.from_dict(data)
             net = blueprint.build()
-            net.load_state_dict(state)
+            _load_state(net, state, str(path), blueprint.name)
         except InputError:
             raise
         except UNREADABLE as error:
@@ -155,6 +157,21 @@ def _bare_state(source: str) -> dict[str, Tensor] | None:
             blueprint, state = _read(path)
             return None if blueprint else state
     return read_tensors(source)
+
+
+def _load_state(net: nn.Module, state: dict[str, Tensor], source: str, name: str) -> None:
+    own = net.state_dict()
+    try:
+        net.load_state_dict(state)
+    except RuntimeError as error:
+        faults = {
+            "lacks": own.keys() - state.keys(),
+            "has the unknown": state.keys() - own.keys(),
+            "has another shape for": {k for k in own if state.get(k, own[k]).shape != own[k].shape},
+        }
+        found = [f"{fault} {some(sorted(keys))}" for fault, keys in faults.items() if keys]
+        reason = " and ".join(found or ["is damaged"])
+        raise InputError(f"{source} does not fit {name}: it {reason}.") from error
 
 
 def _pixels(net: Any) -> Pixels:

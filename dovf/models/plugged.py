@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dovf.errors import InputError, some
+from dovf.errors import InputError
 from dovf.inputs import Input
 from dovf.models.code_digest import code_digest
 from dovf.models.pixels import Pixels
@@ -103,18 +103,6 @@ class Plugged(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.forward_head(self.forward_features(images))
-
-    def load_body(self, state: dict[str, Tensor], source: str) -> None:
-        """Take the tensors of the user's own `state_dict`."""
-        own = self.body.state_dict()
-        faults = {
-            "lacks": own.keys() - state.keys(),
-            "has the unknown": state.keys() - own.keys(),
-            "has another shape for": {k for k in own if state.get(k, own[k]).shape != own[k].shape},
-        }
-        if found := [f"{fault} {some(sorted(keys))}" for fault, keys in faults.items() if keys]:
-            raise InputError(f"{source} does not fit {self.name}: it {' and '.join(found)}.")
-        self.body.load_state_dict(state)
 
     def _declared(self, attribute: str, default: Any) -> Any:
         # By type, since a network may well have a layer of that name.
