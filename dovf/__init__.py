@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dovf.bag import Bag
     from dovf.errors import InputError, VideoError
+    from dovf.footage.deconvolution import deconvolve
+    from dovf.footage.explanations import explain
+    from dovf.footage.retrieval import search
+    from dovf.footage.summaries import highlights
+    from dovf.footage.timelines import timeline
     from dovf.pipeline.ablation import ablate
     from dovf.pipeline.features import extract
     from dovf.pipeline.pair_runs import pairs
@@ -19,10 +24,15 @@ __all__ = [
     "InputError",
     "VideoError",
     "ablate",
+    "deconvolve",
+    "explain",
     "extract",
+    "highlights",
     "load",
     "pairs",
     "run",
+    "search",
+    "timeline",
 ]
 
 _HOMES = {
@@ -31,10 +41,15 @@ _HOMES = {
     "InputError": "dovf.errors",
     "VideoError": "dovf.errors",
     "ablate": "dovf.pipeline.ablation",
+    "deconvolve": "dovf.footage.deconvolution",
+    "explain": "dovf.footage.explanations",
     "extract": "dovf.pipeline.features",
+    "highlights": "dovf.footage.summaries",
     "load": "dovf.pipeline.predictor",
     "pairs": "dovf.pipeline.pair_runs",
     "run": "dovf.pipeline.runs",
+    "search": "dovf.footage.retrieval",
+    "timeline": "dovf.footage.timelines",
 }
 _STAGES = {"callbacks", "data", "encoders", "evaluation", "heads", "models", "motion", "video"}
 

@@ -1,6 +1,6 @@
 """The device's share of extraction, without Lightning, which a saved model has no need of."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +13,9 @@ from dovf.hardware import HALVES, Precision, autocast, keep_freed_memory
 from dovf.models.tuned import TunedNetwork
 from dovf.scanning import Harvest, Start, scan
 from dovf.video import Reader
+
+Piece = tuple[str, dict[str, Bag]]
+"""An extractor's name, and the bags of one of its chunks by output."""
 
 
 class Compute(nn.Module):
@@ -46,9 +49,24 @@ class Compute(nn.Module):
 
     def video(self, path: Path, reader: Reader, device: torch.device) -> dict[tuple[str, str], Bag]:
         """A whole video's bags, by extractor and output, made in this process."""
-        for event in scan(path, self.extractors, reader):
+        return self.harvest(path, reader, device).bags()
+
+    def harvest(self, path: Path, reader: Reader, device: torch.device) -> Harvest:
+        for event in self.pieces(path, self.extractors, reader, device):
             if isinstance(event, Start):
                 harvest = Harvest(path, event)
             else:
-                harvest.add(event.extractor, self(event.extractor, event.chunk, device))
-        return harvest.bags()
+                harvest.add(*event)
+        return harvest
+
+    def pieces(
+        self, path: Path, extractors: Mapping[str, Extractor], reader: Reader, device: torch.device
+    ) -> Iterator[Start | Piece]:
+        """A video's features as they are made. `extractors` are ours, but may sample otherwise."""
+        for extractor in extractors.values():
+            extractor.expect_gpu(device.type == "cuda")
+        for event in scan(path, extractors, reader):
+            if isinstance(event, Start):
+                yield event
+            else:
+                yield event.extractor, self(event.extractor, event.chunk, device)

@@ -23,6 +23,8 @@ BagSource = Callable[[str, str], Sequence[Bag]]
 UNCALIBRATED_TEMPERATURE = 0.5
 """For each unit of fusion weight, when no training video can be held out."""
 MOST_PCA_ROWS = 16_000
+UNKNOWN_SHARE = 0.03
+"""Of held-out training videos, so many score too low to count as a trained class."""
 
 
 @dataclass(frozen=True)
@@ -69,17 +71,20 @@ class Classifier:
     Args:
         temperature: Turns fused scores into probabilities.
         calibrated: Whether that was fitted to held-out videos.
+        unknown_below: A best fused score under this is like no trained class. It too needs
+            held-out videos.
     """
 
     classes: list[str]
     streams: dict[str, FittedStream]
     temperature: float
     calibrated: bool
+    unknown_below: float | None = None
 
     def vectors(self, bags: BagSource, scratch: Path | None = None) -> dict[str, Matrix]:
         """What each stream's head sees of some videos, a row each. Many go to `scratch`."""
         streams = self.streams.items()
-        return self.combine({n: _encode(n, s.encoders, bags, scratch) for n, s in streams})
+        return self.combine({n: encode(n, s.encoders, bags, scratch) for n, s in streams})
 
     def combine(self, own: Mapping[str, Matrix]) -> dict[str, Matrix]:
         """The same, from what each stream's own encoders made of them."""
@@ -119,18 +124,25 @@ def fit_classifier(
         folds: Of the training videos. Their held-out scores calibrate the probabilities.
         scratch: A folder for vectors that do not fit in memory.
     """
-    encoders = {
-        name: {
-            output: clone(stream.encoder).fit(bags(name, output), targets.y, gpus=gpus)
-            for output in stream.extractor.outputs
-        }
-        for name, stream in streams.items()
-    }
-    own = {name: _encode(name, encoders[name], bags, scratch) for name in streams}
+    encoders = fit_encoders(streams, bags, targets.y, gpus)
+    own = {name: encode(name, encoders[name], bags, scratch) for name in streams}
     classifier = fit_heads(streams, own, targets, folds=folds)
     for name, stream in classifier.streams.items():
         stream.encoders = encoders[name]
     return classifier
+
+
+def fit_encoders(
+    streams: Mapping[str, Stream], bags: BagSource, y: np.ndarray | None, gpus: Sequence[int]
+) -> dict[str, dict[str, Encoder]]:
+    """An encoder for each output of each stream."""
+    return {
+        name: {
+            output: clone(stream.encoder).fit(bags(name, output), y, gpus=gpus)
+            for output in stream.extractor.outputs
+        }
+        for name, stream in streams.items()
+    }
 
 
 def fit_heads(
@@ -157,12 +169,14 @@ def fit_heads(
         scores = classifier.fuse(held_out)
         truth = np.concatenate([targets.truth[rows] for _, rows in folds])
         classifier.temperature = fit_temperature(scores, best_labels(scores, truth))
+        classifier.unknown_below = float(np.quantile(scores.max(axis=1), UNKNOWN_SHARE))
     return classifier
 
 
-def _encode(
+def encode(
     stream: str, encoders: Mapping[str, Encoder], bags: BagSource, scratch: Path | None
 ) -> Matrix:
+    """A stream's own vectors of some videos: its outputs' encodings, side by side."""
     sources = [(encoder, bags(stream, output)) for output, encoder in encoders.items()]
     count = len(sources[0][1])
     parts = (np.hstack([e.transform(its[rows]) for e, its in sources]) for rows in blocks(count))

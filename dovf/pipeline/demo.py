@@ -31,10 +31,13 @@ def render_videos(folder: Path, clips_per_class: int = 8) -> None:
         path = folder / f"{shape}_{move}" / f"clip{number + 1}.mp4"
         if not path.exists():
             with replacing(path) as partial:
-                write_video(partial, _render(shape, move, np.random.default_rng(seed)))
+                write_video(partial, render_clip(shape, move, np.random.default_rng(seed)))
 
 
-def _render(shape: str, move: str, rng: np.random.Generator) -> np.ndarray:
+def render_clip(
+    shape: str, move: str, rng: np.random.Generator, n_frames: int = FRAMES
+) -> np.ndarray:
+    """uint8 RGB frames of one of `SHAPES` that makes one of `MOVES`."""
     radii, colour = SHAPES[shape]
     background, skin = _texture(rng, (60, 85, 110)), _texture(rng, colour)
     middle = np.array([WIDTH, HEIGHT]) / 2 + rng.uniform(-14, 14, 2)
@@ -43,7 +46,7 @@ def _render(shape: str, move: str, rng: np.random.Generator) -> np.ndarray:
     angles = np.linspace(0, 2 * np.pi, len(corners), endpoint=False) + rng.uniform(0, 2 * np.pi)
     outline = corners[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     frames = []
-    for phase in rng.uniform(0, 2 * np.pi) + np.arange(FRAMES) * rng.uniform(0.13, 0.2):
+    for phase in rng.uniform(0, 2 * np.pi) + np.arange(n_frames) * rng.uniform(0.13, 0.2):
         x, y = np.round(middle + reach * np.array(MOVES[move](phase))).astype(int)
         mask = np.zeros((HEIGHT, WIDTH), np.uint8)
         cv2.fillPoly(

@@ -2,23 +2,34 @@
 
 import json
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
+from dovf.bag import Bag
 from dovf.device import computing_on
 from dovf.errors import InputError
 from dovf.extractor import Extractor
 from dovf.hardware import Accelerator, Hardware, Precision, has_bf16
 from dovf.heads import probabilities
 from dovf.models.compute import Compute
-from dovf.pipeline.classifier import Classifier, FittedStream
+from dovf.pipeline.classifier import BagSource, Classifier, FittedStream
 from dovf.pipeline.state import pack, unpack
 from dovf.store.atomic import write_json
 from dovf.store.entries import Arrays, read_entry, write_entry
 from dovf.video import Reader
 
 FORMAT, VERSION = "dovf-model", 1
+
+Bags = Mapping[tuple[str, str], Bag]
+"""The features of one video, or of a part of it, by stream and output."""
+
+
+def source_of(videos: Sequence[Bags]) -> BagSource:
+    return lambda stream, output: [bags[stream, output] for bags in videos]
 
 
 @dataclass(frozen=True)
@@ -58,22 +69,37 @@ class Predictor:
 
     def predict(self, path: str | os.PathLike[str]) -> Prediction:
         """Classify one video, or raise a VideoError that says why it cannot be read."""
-        bags = self._compute.video(Path(path), self.reader, self.hardware.device)
+        bags = self.compute.video(Path(path), self.reader, self.hardware.device)
+        return self.prediction(path, self.margins(bags))
+
+    def stream_scores(self, videos: Sequence[Bags]) -> dict[str, np.ndarray]:
+        """Each stream's raw scores (videos, classes)."""
         with computing_on(self.hardware.gpus):
-            vectors = self.classifier.vectors(lambda stream, output: [bags[stream, output]])
-            margins = self.classifier.fuse(self.classifier.stream_scores(vectors))[0]
+            vectors = self.classifier.vectors(source_of(videos))
+            return self.classifier.stream_scores(vectors)
+
+    def margins(self, bags: Bags) -> np.ndarray:
+        """The fused raw score of each class."""
+        return self.classifier.fuse(self.stream_scores([bags]))[0]
+
+    def prediction(self, path: str | os.PathLike[str], margins: np.ndarray) -> Prediction:
         chances = probabilities(margins, self.classifier.temperature)
         order = (-margins).argsort(kind="stable")
         scores = {self.classes[i]: float(chances[i]) for i in order}
         raw = dict(zip(self.classes, margins.tolist(), strict=True))
         return Prediction(os.fspath(path), self.classes[order[0]], scores, raw)
 
-    @cached_property
-    def _compute(self) -> Compute:
+    @property
+    def settled_precision(self) -> Precision:
+        """That of training, unless this hardware would have to emulate it."""
         device = self.hardware.device
         emulated = self.precision == "bf16-mixed" and not has_bf16(device)
         emulated |= self.precision == "16-mixed" and device.type == "cpu"
-        return Compute(self.extractors, "32-true" if emulated else self.precision).place(device)
+        return "32-true" if emulated else self.precision
+
+    @cached_property
+    def compute(self) -> Compute:
+        return Compute(self.extractors, self.settled_precision).place(self.hardware.device)
 
     def save(self, folder: Path) -> None:
         arrays: Arrays = {}
@@ -98,6 +124,7 @@ class Predictor:
             "classes": classifier.classes,
             "temperature": classifier.temperature,
             "calibrated": classifier.calibrated,
+            "unknown_below": classifier.unknown_below,
             "reader": self.reader,
             "precision": self.precision,
             "clip_seconds": self.clip_seconds,
@@ -125,6 +152,14 @@ def load(folder: str | os.PathLike[str], *, accelerator: Accelerator = "auto") -
         raise InputError(f"{folder / 'model.json'} is damaged or is not a dovf model.") from error
 
 
+Model = Predictor | str | os.PathLike[str]
+"""A model, or its folder."""
+
+
+def loaded(model: Model, accelerator: Accelerator = "auto") -> Predictor:
+    return model if isinstance(model, Predictor) else load(model, accelerator=accelerator)
+
+
 def _read(folder: Path, hardware: Hardware) -> Predictor:
     saved = json.loads((folder / "model.json").read_bytes())
     if saved["version"] != VERSION:
@@ -143,6 +178,8 @@ def _read(folder: Path, hardware: Hardware) -> Predictor:
         head, pca = unpack(stream["head"], arrays), unpack(stream["pca"], arrays)
         streams[name] = FittedStream(encoders, head, stream["weight"], stream["join"], pca)
     classifier = Classifier(saved["classes"], streams, saved["temperature"], saved["calibrated"])
+    if (threshold := saved.get("unknown_below")) is not None:
+        classifier.unknown_below = float(threshold)
     facts = {key: saved[key] for key in ("reader", "precision", "clip_seconds")}
     return Predictor(extractors, classifier, hardware=hardware, **facts)
 

@@ -1,0 +1,1 @@
+"""Answers about footage: timelines, highlights, search and explanations."""

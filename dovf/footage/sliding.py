@@ -1,0 +1,97 @@
+"""One pass over a video of any length, which hands each window out as soon as it is complete."""
+
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dovf.bag import Bag
+from dovf.errors import VideoError
+from dovf.extractor import Chunk, Extractor
+from dovf.footage.frames import with_video
+from dovf.footage.windows import Windows, in_order, rows_of, window_of
+from dovf.models.compute import Compute, Piece
+from dovf.pipeline.predictor import Bags
+from dovf.scanning import Start
+from dovf.video import Reader, Video, open_video
+
+log = logging.getLogger(__name__)
+
+QUIET_SECONDS = 10
+
+
+def slide(
+    path: Path,
+    windows: Windows,
+    row_of: Callable[[Bags], np.ndarray],
+    compute: Compute,
+    reader: Reader,
+    device: torch.device,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The windows' spans, and a row for each."""
+    extractors = windows.sampling(compute.extractors, open_video(path, reader=reader).duration)
+
+    @cache
+    def stillness(name: str) -> dict[str, Bag]:
+        return compute(name, with_video(path, lambda v: _frozen(v, extractors[name])), device)
+
+    def row(bags: Bags) -> np.ndarray:
+        # Where nothing moves there are no motion features, but a still training clip had some.
+        empty = [(n, o) for (n, o), bag in bags.items() if not (bag or extractors[n].uses_device)]
+        return row_of(
+            {**bags, **{(name, output): stillness(name)[output] for name, output in empty}}
+        )
+
+    told = time.monotonic()
+    for event in compute.pieces(path, extractors, reader, device):
+        if isinstance(event, Start):
+            spans = windows.spans(event.duration)
+            slider, rows = _Slider(extractors, spans), list[np.ndarray]()
+            continue
+        if not all(np.isfinite(bag.values).all() for bag in event[1].values()):
+            raise VideoError(path, f"its {event[0]} features are not finite")
+        slider.add(event)
+        rows += map(row, slider.windows())
+        if time.monotonic() > told + QUIET_SECONDS:
+            log.info("%s: %d of %d windows", path.name, len(rows), len(spans))
+            told = time.monotonic()
+    return spans, np.array([*rows, *map(row, slider.windows(finished=True))])
+
+
+def _frozen(video: Video, extractor: Extractor) -> Chunk:
+    """The first chunk of a video, had its first frame never changed."""
+    request = extractor.request(video)
+    batch, picture = request.batches[0], request.picture(next(video.frames([0])))
+    return extractor.prepare(video, batch, np.tile(picture, batch.shape + (1,) * picture.ndim))
+
+
+class _Slider:
+    """Holds features only from when they come until the last window that needs them is out."""
+
+    def __init__(self, extractors: Iterable[str], spans: np.ndarray) -> None:
+        self._spans = deque(spans)
+        self._held: dict[tuple[str, str], Bag] = {}
+        self._complete_until = dict.fromkeys(extractors, 0.0)
+
+    def add(self, piece: Piece) -> None:
+        extractor, bags = piece
+        needed_from = self._spans[0][0]
+        for output, bag in bags.items():
+            if len(bag):
+                # Neighbouring chunks may interleave, so only what precedes this one is complete.
+                self._complete_until[extractor] = bag.times.min()
+            if (old := self._held.get((extractor, output))) is not None:
+                bag = Bag.join([rows_of(old, old.times >= needed_from), bag])
+            self._held[extractor, output] = in_order(bag)
+
+    def windows(self, *, finished: bool = False) -> Iterator[Bags]:
+        until = math.inf if finished else min(self._complete_until.values())
+        while self._spans and self._spans[0][1] <= until:
+            start, end = self._spans.popleft()
+            yield {channel: window_of(bag, start, end) for channel, bag in self._held.items()}
