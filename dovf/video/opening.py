@@ -35,7 +35,7 @@ def faults(path: Path) -> Iterator[None]:
 def open_container(path: Path) -> InputContainer:
     try:
         # An absolute path is never taken for a URL.
-        return av.open(str(path.absolute()), metadata_errors="ignore", container_options=CONFINED)
+        return av.open(str(path.absolute()), container_options=CONFINED)
     except av.ArgumentError as error:
         raise VideoError(path, "it is a playlist or other text, or is damaged") from error
 
