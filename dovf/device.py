@@ -31,6 +31,7 @@ def tensor(array: np.ndarray) -> "Tensor":
     """As float32, on that device."""
     import torch
 
+    dtype = array.dtype if array.dtype == np.float16 else np.dtype(np.float32)
     # torch has no read-only tensors, so such an array is copied.
-    values = torch.from_numpy(np.require(array, np.float16 if array.dtype == "f2" else "f4", "CW"))
+    values = torch.from_numpy(np.require(array, dtype, ["C", "W"]))
     return values.to(_device.get() or "cpu").float()

@@ -14,6 +14,7 @@ from dovf.data import read_collection
 from dovf.evaluation.score_files import read_scores
 from dovf.pipeline.layering import nested, parsed, read_yaml
 from dovf.video import read_frames
+from dovf.video.sampling import snippet_indices
 from tests.videos import encode, numbered
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
@@ -51,6 +52,12 @@ def test_frames_asked_for(tmp_path):
     path = encode(tmp_path / "a.mp4", numbered(1).repeat(10, axis=1).repeat(10, axis=2))
     with pytest.raises(InputError, match=r"30,000 frames .* but the limit"):
         read_frames(path, [0] * 30_000)
+
+
+@pytest.mark.parametrize("samples", [10**12, "99999999999/s"])
+def test_samples_of_a_video(samples):
+    with pytest.raises(InputError, match="samples a video, but the limit is 1,000,000"):
+        snippet_indices(np.arange(50) / 25, samples)
 
 
 def test_manifest_size(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.tvl1 import middle_frames, tvl1_opencv
+from benchmarks.motion import grey_frames, opencv_tvl1
 from dovf.motion.tvl1 import median_of_five
 from dovf.motion.tvl1_cpu import tvl1_cpu
 from dovf.motion.tvl1_torch import tvl1_torch
@@ -49,8 +49,8 @@ def real_pairs(real_data) -> list[tuple[np.ndarray, np.ndarray]]:
     """A pair from eight UCF101 classes, with OpenCV's flow. The schedule was tuned on others."""
     folder = real_data / "ucf101" / "videos"
     paths = [min(action.glob("*_g2[0-5]_*.avi")) for action in sorted(folder.iterdir())[:8]]
-    pairs = [middle_frames(path, 2) for path in paths]
-    return [(frames, tvl1_opencv(frames)) for frames in pairs]
+    pairs = [grey_frames(path, 2) for path in paths]
+    return [(frames, opencv_tvl1(frames)) for frames in pairs]
 
 
 @every_solver

@@ -12,7 +12,7 @@ DISK_FAULTS = (errno.ENOSPC, errno.EACCES, errno.EROFS)
 
 
 def announce(name: str) -> None:
-    log.info("Downloading the weights of %s; later runs use the cached copy.", name)
+    log.warning("Downloading the weights of %s; later runs use the cached copy.", name)
 
 
 def unavailable(name: str) -> InputError:

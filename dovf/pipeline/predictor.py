@@ -185,4 +185,5 @@ def _read(folder: Path, hardware: Hardware) -> Predictor:
 
 
 def _weights_file(folder: Path, stream: str) -> Path:
-    return folder / f"weights-{stream}.safetensors"
+    # with_name refuses a name that would lead out of the folder.
+    return (folder / "weights").with_name(f"weights-{stream}.safetensors")

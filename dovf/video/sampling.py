@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from dovf import limits
 from dovf.errors import InputError
 
 ShortClips = Literal["hold", "loop"]
@@ -27,6 +28,7 @@ class Amount:
         if text == "all":
             return cls(stride=1)
         if re.fullmatch(r"[1-9]\d*", text):
+            limits.SNIPPETS.check(int(text), "A setting asks for")
             return cls(count=int(text))
         if match := re.fullmatch(r"every +([1-9]\d*)", text):
             return cls(stride=int(match[1]))
@@ -68,6 +70,7 @@ def snippet_indices(
     else:
         seconds = times[n_starts - 1] + times[-1] / max(1, n_frames - 1)
         count = amount.of(n_starts, seconds)
+        limits.SNIPPETS.check(count, f"The rate {samples} comes to")
         moments = (np.arange(count) + 0.5) * seconds / count
         starts = np.searchsorted(times[:n_starts], moments, side="right") - 1
     return fit_to_clip(starts[:, None] + np.arange(length), n_frames, short_clips)

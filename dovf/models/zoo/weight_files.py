@@ -31,7 +31,7 @@ def _download(url: str) -> Path:
     name = hashlib.sha256(url.encode()).hexdigest()[:16]
     path = Path(torch.hub.get_dir(), "checkpoints", f"dovf-{name}.pth")
     if not path.is_file():
-        log.info("Downloading %s; later runs use the cached copy.", url)
+        log.warning("Downloading %s; later runs use the cached copy.", url)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             torch.hub.download_url_to_file(url, str(path))
