@@ -1,27 +1,37 @@
-# Trains no network: a frozen image model says what is in view, optical flow says how it moves.
+# Trains no network: a frozen image model says what moves, optical flow says how.
 streams:
   appearance:
     extractor:
       class_path: Network
       init_args:
         backbone: vit_small_patch14_dinov2.lvd142m
+        layers: [pooled, moving, directions]
         samples: 6
-        view: whole
-        size: 196
+        view: follow
+        size: 168
     encoder:
       class_path: Max
       init_args:
-        parts: 3
+        parts: 2
     head:
       class_path: SVM
       init_args:
         kernel: chi2
     weight: 1.0
   motion:
-    extractor: MotionHistograms
-    encoder: FisherVector
+    extractor:
+      class_path: MotionHistograms
+      init_args:
+        coordinates: relative
+        mirrored: 0.35
+    encoder:
+      class_path: FisherVector
+      init_args:
+        intra: true
+        whiten: false
+        sample: 32000
     head:
       class_path: SVM
       init_args:
         kernel: linear
-    weight: 1.5
+    weight: 1.0

@@ -12,13 +12,14 @@ from dovf.errors import InputError, unknown
 from dovf.models.aliases import aliases
 from dovf.models.cells import as_grid, is_nhwc
 from dovf.models.consensus import video_head
+from dovf.models.guidance import GUIDED_LAYERS, pooled_by_motion
 from dovf.models.viewing import Viewing
 
 Maps = Literal["mean", "flatten", "cells"]
 
 SCORES = ("logits", "prob")
-HEAD_LAYERS = ("pooled", *SCORES)
-"""Every network has these: the classifier's input, its output, and the softmax of that."""
+HEAD_LAYERS = ("pooled", *SCORES, *GUIDED_LAYERS)
+"""Every network has these. The first are the classifier's input, its output, and the softmax."""
 
 
 class _AllRead(Exception):
@@ -93,6 +94,10 @@ def _read_layers(
     try:
         with suppress(_AllRead):
             features = viewing.of_crops(net, net.forward_features(images), images)
+            if guided := set(layers).intersection(GUIDED_LAYERS):
+                pooled = pooled_by_motion(as_grid(net, features, images), viewing.motion(snippets))
+                for layer in guided:
+                    keep(layer, pooled[layer])
             if "pooled" in layers:
                 on_output("pooled", None, None, net.forward_head(features, pre_logits=True))
             logits, head = net.forward_head(features).float(), video_head(net)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from torch import nn
@@ -13,6 +13,7 @@ from dovf.data.flow_fields import FlowCache, compute_fields
 from dovf.errors import InputError, require_positive
 from dovf.extractor import Chunk, Extractor
 from dovf.models.backbone import Backbone
+from dovf.models.guidance import GUIDED_LAYERS, guided_request, guided_snippets
 from dovf.models.layers import Maps
 from dovf.models.tuned import TunedNetwork
 from dovf.store import FeatureStore, VideoFile
@@ -41,10 +42,12 @@ class Network(Extractor):
             its `layout`. A file says for itself which backbone it is for. `{split}` stands for
             the split's number.
         layers: `pooled` (the classifier's input), `logits`, `prob`, names of submodules, or
-            `L-1` to `L-5`, which count from the top.
+            `L-1` to `L-5`, which count from the top. `moving` is the mean of the last map's cells,
+            each weighted by its motion; `directions` is that for up, down and sideways.
         samples: `25` snippets a video, `2/s`, `every 8` or `all`.
         view: `centre`, `five_crop` (and the corners), `ten_crop` (and their mirrors), or `whole`.
             `ten_crop_pooled` approximates `ten_crop` from the maps of the frame and its mirror.
+            `follow` is a square around whatever moves.
         size: Side of a crop; by default the network's own. The whole frame keeps its shape, at
             about `size`² pixels if that is given.
         resize: What frames are resized to before cropping: a short side, or [width, height]. By
@@ -60,7 +63,7 @@ class Network(Extractor):
     weights: str = "pretrained"
     layers: list[str] = field(default_factory=lambda: ["pooled"])
     samples: int | str = 25
-    view: views.View = "centre"
+    view: views.View | Literal["follow"] = "centre"
     size: int | None = None
     resize: int | list[int] | None = None
     maps: Maps = "mean"
@@ -128,7 +131,8 @@ class Network(Extractor):
 
     def expect_gpu(self, on_gpu: bool) -> None:
         spec = self.loaded.blueprint.input
-        self._staged = on_gpu and (not spec.is_flow or (spec.flow == "tvl1" and not spec.warped))
+        has_gpu_flow = spec.flow == "tvl1" and not spec.warped
+        self._staged = on_gpu and (has_gpu_flow if spec.is_flow else not self._is_guided)
 
     def save_weights(self, path: Path) -> None:
         self.loaded.write(path)
@@ -143,6 +147,8 @@ class Network(Extractor):
             # The frame that each field leads from, and the one that it leads to.
             snippets = np.stack([snippets, np.minimum(snippets + 1, len(video) - 1)], axis=-1)
         batches = np.split(snippets, range(SNIPPETS_PER_CHUNK, len(snippets), SNIPPETS_PER_CHUNK))
+        if self._is_guided:
+            return guided_request(video, batches, size, self.view == "follow")
         if spec.is_flow:
             return Request(batches, lambda frame: spec.picture(frame, video.size))
         if self._staged and math.prod(video.size) <= MOST_SHRINKING_ON_GPU * math.prod(size):
@@ -151,7 +157,12 @@ class Network(Extractor):
 
     def prepare(self, video: Video, batch: np.ndarray, pictures: np.ndarray) -> Chunk:
         arrays = {"snippets": pictures}
-        if self._staged:
+        if self._is_guided:
+            snippets = guided_snippets(
+                pictures, self._frame_size(video.size), self.view == "follow"
+            )
+            arrays, batch = {"snippets": snippets}, batch[:, :-2]
+        elif self._staged:
             _, firsts, picks = np.unique(batch, return_index=True, return_inverse=True)
             frames = pictures.reshape(-1, *pictures.shape[batch.ndim :])[firsts]
             size = np.array(self._frame_size(video.size))
@@ -163,10 +174,20 @@ class Network(Extractor):
 
     def module(self) -> nn.Module:
         side = self.size or self.loaded.blueprint.input.size
-        if self.view != "whole" or self.resize:
-            views.check_resize(self._resize(), 1 if self.view == "whole" else side)
+        if self._is_guided and self.loaded.blueprint.input.is_flow:
+            raise InputError(
+                "A flow network has no view follow and no layers moving or directions; "
+                "set its view and layers, to centre and pooled for example."
+            )
+        view = "whole" if self.view == "follow" else self.view
+        if view != "whole" or self.resize:
+            views.check_resize(self._resize(), 1 if view == "whole" else side)
         frame = self._frame_size(TYPICAL_FRAME)
-        return TunedNetwork(self.loaded, self.layers, self.maps, self.view, side, frame)
+        return TunedNetwork(self.loaded, self.layers, self.maps, view, side, frame)
+
+    @property
+    def _is_guided(self) -> bool:
+        return self.view == "follow" or any(layer in GUIDED_LAYERS for layer in self.layers)
 
     def _flow_snippets(self, video: Video, pairs: np.ndarray, greys: np.ndarray) -> np.ndarray:
         spec, cache, numbers = self.loaded.blueprint.input, self._flow_cache, pairs[..., 0]
@@ -186,13 +207,16 @@ class Network(Extractor):
 
     def _frame_size(self, size: Size) -> Size:
         """What frames of `size` are resized to."""
+        net, side = self.loaded.net, self.size or self.loaded.blueprint.input.size
+        patch = net.patch_embed.patch_size[0] if getattr(net, "dynamic_img_size", False) else None
+        if self.view == "follow":
+            return views.with_area((1, 1), side, patch or 1)
         if self.view == "whole" and self.maps == "flatten":
             size = TYPICAL_FRAME  # One shape, so that every video's rows have one length.
         if self.view != "whole" or self.resize:
             return views.resized(size, self._resize())
-        net, side = self.loaded.net, self.size or self.loaded.blueprint.input.size
-        if getattr(net, "dynamic_img_size", False):
-            return views.with_area(size, side, net.patch_embed.patch_size[0])
+        if patch:
+            return views.with_area(size, side, patch)
         if net.pretrained_cfg.get("fixed_input_size") or hasattr(net, "frames"):
             return side, side
         return views.with_area(size, side) if self.size else views.resized(size, self._resize())

@@ -12,6 +12,7 @@ from dovf.models.backbone import Backbone
 from dovf.models.blueprint import channels_last
 from dovf.models.cells import centres
 from dovf.models.folding import fold_batch_norms
+from dovf.models.guidance import MOTION_CHANNELS
 from dovf.models.layers import Maps, read_snippets, resolve_layers
 from dovf.models.staging import stage
 from dovf.models.viewing import Viewing
@@ -46,7 +47,9 @@ class TunedNetwork(nn.Module):
         self.outputs = resolve_layers(self.net, layers)
         self.layers = list(dict.fromkeys(self.outputs.values()))
         spec = self.blueprint.input
-        blank = torch.zeros(1, spec.steps, frame[1], frame[0], 2 if spec.is_flow else 3)
+        blank = torch.zeros(
+            1, spec.steps, frame[1], frame[0], 2 if spec.is_flow else 3 + MOTION_CHANNELS
+        )
         example = self.viewing.images(blank)
         self._cost = len(example) * example.shape[2:].numel() / 224**2
         # One crop tries the network as well as ten would.

@@ -23,8 +23,15 @@ class Viewing:
     def images(self, snippets: Tensor) -> Tensor:
         """The network's input for every pass: passes × N images, a pass's images together."""
         passes = views.passes(self.view, (snippets.shape[3], snippets.shape[2]), self.side)
-        cut = self.blueprint.input.cut
-        return self.blueprint.images(torch.cat([cut(snippets, crop) for crop in passes]))
+        return self.blueprint.images(self._cut(snippets[..., :3], passes))
+
+    def motion(self, snippets: Tensor) -> Tensor:
+        """The channels that follow the colours, for every crop: (crops × N, channels, h, w)."""
+        crops = views.crops(self.view, (snippets.shape[3], snippets.shape[2]), self.side)
+        return self._cut(snippets[:, 0, ..., 3:], crops).movedim(-1, 1)
+
+    def _cut(self, snippets: Tensor, crops: list[views.Crop]) -> Tensor:
+        return torch.cat([self.blueprint.input.cut(snippets, crop) for crop in crops])
 
     def require_maps(self, net: nn.Module, output: Tensor) -> None:
         if output.ndim < 4 or is_nhwc(net):

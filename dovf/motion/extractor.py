@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,15 +11,17 @@ from dovf.extractor import Chunk, Extractor
 from dovf.motion.camera import Camera, compensate
 from dovf.motion.flow import FlowMethod, optical_flow
 from dovf.motion.histograms import CELLS, GRAIN, TIME_CELLS
-from dovf.motion.levels import Descriptor, Level, n_columns, pyramid, shrunk
+from dovf.motion.levels import Descriptor, Level, in_a_mirror, n_columns, pyramid, shrunk
 from dovf.motion.tracking import smoothed, trajectories
-from dovf.motion.tubes import Tubes, moving_cuboids
+from dovf.motion.tubes import Tubes, moving_cuboids, relative_places
 from dovf.video import Video
 from dovf.video.gathering import Request
 from dovf.video.sampling import Amount, ShortClips, as_rate, fit_to_clip
 from dovf.video.views import with_area
 
 STARTS_PER_CHUNK = 128
+RELATIVE_WEIGHT = 0.3
+"""Of a relative place, beside a histogram of unit length."""
 
 
 @dataclass
@@ -44,7 +46,10 @@ class MotionHistograms(Extractor):
         camera: How the camera's motion is found: the flow's `median`, a `homography`, or `none`.
         scales: The most sizes of the frame to look at, each √2 smaller than the last.
         skips: The video is also seen with 1, 2 and up to so many frames left out after each.
-        coordinates: Whether each descriptor ends with its x, y and t, as fractions of the video.
+        coordinates: Whether each descriptor ends with its x, y and t, as fractions of the video;
+            or with its x and y `relative` to the middle and the spread of all that moves.
+        mirrored: The share of tubes that are described as in a mirror. A half makes the bag blind
+            to left and right; less keeps enough to tell them apart.
     """
 
     descriptors: list[Descriptor] = field(default_factory=lambda: ["hof", "mbhx", "mbhy"])
@@ -60,13 +65,16 @@ class MotionHistograms(Extractor):
     camera: Camera = "median"
     scales: int = 1
     skips: int = 0
-    coordinates: bool = False
+    coordinates: bool | Literal["relative"] = False
+    mirrored: float = 0.0
 
     def __post_init__(self) -> None:
         require_positive(size=self.size, fps=self.fps, length=self.length, scales=self.scales)
         Amount.parse(self.limit)
         if self.skips < 0:
             raise InputError(f"skips must be zero or more, not {self.skips}.")
+        if not 0 <= self.mirrored <= 0.5:
+            raise InputError(f"mirrored must be from 0 to 0.5, not {self.mirrored}.")
         if self.length % TIME_CELLS:
             raise InputError(f"length must be a multiple of {TIME_CELLS}, not {self.length}.")
         unit = CELLS * GRAIN
@@ -82,6 +90,9 @@ class MotionHistograms(Extractor):
     def identity(self) -> dict[str, Any]:
         identity = super().identity()
         del identity["init_args"]["descriptors"]
+        # Stores from before there was this setting keep their keys.
+        if not self.mirrored:
+            del identity["init_args"]["mirrored"]
         return identity
 
     def with_outputs(self, outputs: list[Any]) -> "MotionHistograms":
@@ -94,7 +105,8 @@ class MotionHistograms(Extractor):
         return Amount.parse(self.limit).count
 
     def fewest_columns(self) -> int:
-        return min(n_columns(name, self.length) for name in self.descriptors) + 3 * self.coordinates
+        ending = 2 if self.coordinates == "relative" else 3 * self.coordinates
+        return min(n_columns(name, self.length) for name in self.descriptors) + ending
 
     def request(self, video: Video) -> Request:
         indices = self._indices(video)
@@ -116,13 +128,25 @@ class MotionHistograms(Extractor):
         levels = list(self._drawn(levels, video, batch))
         times = video.times[np.concatenate([level.middle_frames for level in levels])]
         positions = np.concatenate([level.positions for level in levels])
-        ending = [positions, times / video.duration] if self.coordinates else []
+        turned = np.random.default_rng(int(batch[0]) + 1).random(len(times)) < self.mirrored
+        ending = self._coordinates(positions, times, turned, video.duration)
         features = {}
         for name in self.descriptors:
             values = np.concatenate([level.describe(name) for level in levels])
-            # Every value lies within ±1, which half precision holds well.
+            values[turned] = in_a_mirror(values[turned], name)
+            # Every value is of about unit size or less, which half precision holds well.
             features[str(name)] = np.column_stack([values, *ending]).astype(np.float16)
         return Chunk(features, times, positions.astype(np.float32))
+
+    def _coordinates(
+        self, positions: np.ndarray, times: np.ndarray, turned: np.ndarray, duration: float
+    ) -> list[np.ndarray]:
+        """The columns that end each descriptor."""
+        if self.coordinates == "relative":
+            x, y = RELATIVE_WEIGHT * relative_places(positions, times).T
+            return [np.where(turned, -x, x), y]
+        x, y = positions.T
+        return [np.where(turned, 1 - x, x), y, times / duration] if self.coordinates else []
 
     def _levels(self, batch: np.ndarray, pictures: np.ndarray) -> Iterator[Level]:
         """The batch at each frame skip that it is long enough for, and at each scale."""

@@ -53,6 +53,16 @@ def describe_tubes(
     return np.sqrt(votes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-6))
 
 
+def mirrored(values: np.ndarray, descriptor: str) -> np.ndarray:
+    """What `describe_tubes` would give for the same tubes in a mirror."""
+    bins = np.arange(BINS[descriptor])
+    # A mirror turns an angle into π less it. It negates the flow's x too, which adds π to that.
+    turn = 0 if descriptor == "mbhx" else ORIENTATIONS // 2
+    bins[:ORIENTATIONS] = (turn - bins[:ORIENTATIONS]) % ORIENTATIONS
+    cells = values.reshape(len(values), TIME_CELLS * CELLS, CELLS, len(bins))
+    return cells[:, :, ::-1, bins].reshape(values.shape)
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _vote(magnitude: np.ndarray, angle: np.ndarray, still: float, table: np.ndarray) -> None:
     rows, columns, bins = table.shape

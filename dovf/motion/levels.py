@@ -14,6 +14,7 @@ from dovf.motion.histograms import (
     TIME_CELLS,
     describe_tubes,
     integral_histograms,
+    mirrored,
 )
 from dovf.motion.tubes import Tubes, flow_along
 from dovf.video.reader import Size
@@ -67,6 +68,13 @@ class Level:
 
 def n_columns(name: Descriptor, length: int) -> int:
     return 2 * length if name == "shape" else BINS[name] * CELLS**2 * TIME_CELLS
+
+
+def in_a_mirror(values: np.ndarray, name: Descriptor) -> np.ndarray:
+    """The descriptors of the same tubes in the mirrored video."""
+    return (
+        values * np.resize([-1, 1], values.shape[1]) if name == "shape" else mirrored(values, name)
+    )
 
 
 def pyramid(size: Size, scales: int, least_side: int) -> Iterator[Size]:

@@ -10,6 +10,7 @@ from dovf.motion.histograms import CELLS, GRAIN
 
 SPACING = 2
 """Blocks between neighbouring cuboids."""
+NEAR_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,15 @@ def flow_along(flows: np.ndarray, starts: np.ndarray, paths: np.ndarray) -> np.n
     """(N, length, 2) the flow at the pixel nearest to each point of `paths`."""
     x, y = np.rint(paths).astype(int).transpose(2, 0, 1)
     return flows[starts[:, None] + np.arange(paths.shape[1]), y, x]
+
+
+def relative_places(positions: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Positions (N, 2) from the middle of those at about their time, scaled to a spread of one."""
+    moments, rank = np.unique(times, return_inverse=True)
+    near = np.exp(-0.5 * (np.subtract.outer(moments, moments) / NEAR_SECONDS) ** 2)
+    sums = np.column_stack([np.bincount(rank, axis) for axis in positions.T])
+    offsets = positions - (near @ sums / (near @ np.bincount(rank))[:, None])[rank]
+    return offsets / np.sqrt(np.square(offsets).sum() / max(1, len(offsets)) + 1e-4)
 
 
 def moving_cuboids(flows: np.ndarray, length: int, sides: list[int], threshold: float) -> Tubes:
