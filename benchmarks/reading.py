@@ -33,7 +33,8 @@ def long_file(source: Path, path: Path) -> Path:
     clip = read_frames(source)
     with av.open(path.with_name("piece.mp4"), "w") as piece:
         stream = piece.add_stream("libx264", 30, {"preset": "veryfast", "sc_threshold": "0"})
-        stream.width, stream.height, stream.thread_type = 1920, 1080, "AUTO"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.thread_type = 1920, 1080, "AUTO"
         for number in range(750):
             image = cv2.resize(clip[number % len(clip)], (1920, 1080))
             piece.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))

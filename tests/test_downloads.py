@@ -1,7 +1,6 @@
 """Where timm's weights come from, and where they never do."""
 
 import socket
-import time
 from dataclasses import replace
 
 import pytest
@@ -60,12 +59,11 @@ def test_whichever_file_holds_the_weights_is_found(cache, named, file):
     assert hub_file(name, cfg) == str(path)
 
 
-def test_no_network_and_no_cache_ends_at_once():
-    started = time.monotonic()
+def test_no_network_and_no_cache_ends_at_once(monkeypatch, caplog):
+    monkeypatch.setattr("time.sleep", lambda _: pytest.fail("The hub's client tries again."))
     with pytest.raises(InputError, match="not cached and could not be downloaded"):
         Backbone.load("test_resnet.r160_in1k", "pretrained")
-    # The hub's client alone would try again for 46 s.
-    assert time.monotonic() - started < 15
+    assert "Downloading the weights of test_resnet" in caplog.text
 
 
 @pytest.mark.parametrize(

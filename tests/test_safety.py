@@ -1,7 +1,6 @@
 """Files run no code, and nothing reaches the network unasked. Every address is our own server's."""
 
 import json
-import logging
 import shutil
 import socket
 import socketserver
@@ -20,7 +19,6 @@ import dovf
 from dovf import FeatureStore, InputError, VideoError
 from dovf.cli import main
 from dovf.data import read_collection
-from dovf.models.backbone import Backbone
 from dovf.models.zoo.weight_files import read_tensors
 from dovf.video import read_frames
 from tests.conftest import TINY, TINY_TSN
@@ -121,21 +119,11 @@ def test_decoders_follow_no_playlist_or_address(tmp_path, monkeypatch, server, r
 
 
 def test_a_download_is_announced_first(server, tmp_path, monkeypatch, caplog):
-    caplog.set_level(logging.INFO, "dovf")
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     with pytest.raises(InputError, match="Cannot download"):
         read_tensors(f"{server.url}/a.pth")
     assert server.visits
     assert f"Downloading {server.url}/a.pth" in caplog.text
-
-    def hub(*_, **__):
-        assert "Downloading the weights of resnet18" in caplog.text
-        raise OSError
-
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr("timm.create_model", hub)
-    with pytest.raises(InputError, match="could not be downloaded"):
-        Backbone.load("resnet18", "pretrained")
 
 
 def test_pickles_are_never_run(cli, clips, model, checkpoint, tmp_path):

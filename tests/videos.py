@@ -15,7 +15,7 @@ def encode(path, frames, codec="libx264", *, fps=25, stamps=None, options=None, 
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer) as container:
         stream = container.add_stream(codec, rate=fps, options=options)
-        stream.height, stream.width = frames.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
         if stamps is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         if "rotation" in more:

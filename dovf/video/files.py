@@ -72,7 +72,7 @@ def write_video(path: str | PathLike[str], frames: np.ndarray, *, fps: int = 25)
     with av.open(str(Path(path).absolute()), "w", format="mp4") as container:
         # One thread makes the bytes the same on every run, and so the same store entry.
         stream = container.add_stream("libx264", rate=fps, options={"crf": "20", "threads": "1"})
-        stream.height, stream.width = frames.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
         for image in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         container.mux(stream.encode())

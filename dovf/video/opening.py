@@ -1,5 +1,6 @@
 """Opening a file with FFmpeg, so that it reads that file alone, and choosing its video track."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,9 @@ CONFINED = {
     "pattern_type": "none",
 }
 PICTURE_CODECS = {"mjpeg", "png"}
+
+# Only the demuxer of numbered images knows this option.
+warnings.filterwarnings("ignore", ".*pattern_type", av.UnusedOptionWarning)
 
 
 @contextmanager
@@ -48,10 +52,10 @@ def main_track(path: Path, container: InputContainer) -> av.VideoStream:
     if not (tracks := [track for track in tracks if track.codec_context]):
         raise VideoError(path, "FFmpeg has no decoder for its video")
     track = max(tracks, key=_prominence)
-    check_size(path, (track.width, track.height))
+    check_size(path, (track.codec_context.width, track.codec_context.height))
     return track
 
 
 def _prominence(track: av.VideoStream) -> tuple[bool, bool, int]:
-    is_default = bool(track.disposition & Disposition.default)
-    return track.codec_context.name not in PICTURE_CODECS, is_default, track.width * track.height
+    codec, is_default = track.codec_context, bool(track.disposition & Disposition.default)
+    return codec.name not in PICTURE_CODECS, is_default, codec.width * codec.height

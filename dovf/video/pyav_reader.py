@@ -89,12 +89,13 @@ class PyAVVideo(Video):
 
     def _track(self, container: InputContainer) -> av.VideoStream:
         stream = main_track(self.path, container)
+        codec = stream.codec_context
         # As many as OpenCV may use: every core, but one in a worker.
-        is_large = stream.width * stream.height >= THREADED_PIXELS
-        stream.thread_count = min(cv2.getNumThreads(), MOST_THREADS) if is_large else 1
-        stream.thread_type = "AUTO"
+        is_large = codec.width * codec.height >= THREADED_PIXELS
+        codec.thread_count = min(cv2.getNumThreads(), MOST_THREADS) if is_large else 1
+        codec.thread_type = "AUTO"
         # Frames may grow in mid-stream.
-        stream.codec_context.options = {"max_pixels": str(FRAME_PIXELS.most)}
+        codec.options = {"max_pixels": str(FRAME_PIXELS.most)}
         return stream
 
     @contextmanager
