@@ -23,7 +23,8 @@ streams:
       class_path: MotionHistograms
       init_args:
         coordinates: relative
-        mirrored: 0.35
+        # HOF is left as it is, to tell left from right.
+        mirrored: [mbhx, mbhy]
     encoder:
       class_path: FisherVector
       init_args:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,11 +8,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from dovf import InputError
-from dovf.encoders import FisherVector
-from dovf.heads import SVM
 from dovf.models import Network
 from dovf.models.guidance import pooled_by_motion
-from dovf.motion import MotionHistograms, histograms
+from dovf.motion import histograms
 from dovf.motion.focus import following_boxes, motion_map
 from dovf.pipeline.building import build_recipe
 from tests.features import bags_of
@@ -85,15 +85,14 @@ def test_mirrored_descriptors_are_those_of_the_mirrored_video(name):
     assert histograms.mirrored(plain, name) == pytest.approx(expected, abs=2e-3)
 
 
-def test_the_defaults_share_of_mirrored_tubes_still_tells_left_from_right(tmp_path):
-    default = build_recipe().streams["motion"].extractor
-    extractor = MotionHistograms(
-        ["hof"], size=56, cuboids=[16], mirrored=default.mirrored, coordinates=default.coordinates
-    )
+def test_the_default_tells_left_from_right(tmp_path):
+    stream = build_recipe().streams["motion"]
+    extractor = replace(stream.extractor, size=56, cuboids=[16])
     sides = np.resize([-1, 1], 20)
     clips = [
         encode(tmp_path / f"{i}.mp4", moving_square((x, 0), seed=i)) for i, x in enumerate(sides)
     ]
-    bags = [bags_of(clip, extractor)["hof"] for clip in clips]
-    X = FisherVector(clusters=8).fit(bags[:8]).transform(bags)
-    assert default.mirrored and SVM("linear").fit(X[:8], sides[:8]).score(X[8:], sides[8:]) == 1
+    videos = [bags_of(clip, extractor) for clip in clips]
+    by_output = [[bags[output] for bags in videos] for output in extractor.outputs]
+    X = np.hstack([stream.encoder.fit(bags[:8]).transform(bags) for bags in by_output])
+    assert extractor.mirrored and stream.head.fit(X[:8], sides[:8]).score(X[8:], sides[8:]) == 1

@@ -48,8 +48,8 @@ class MotionHistograms(Extractor):
         skips: The video is also seen with 1, 2 and up to so many frames left out after each.
         coordinates: Whether each descriptor ends with its x, y and t, as fractions of the video;
             or with its x and y `relative` to the middle and the spread of all that moves.
-        mirrored: The share of tubes that are described as in a mirror. A half makes the bag blind
-            to left and right; less keeps enough to tell them apart.
+        mirrored: Descriptors to make blind to left and right, by describing every second tube as
+            in a mirror.
     """
 
     descriptors: list[Descriptor] = field(default_factory=lambda: ["hof", "mbhx", "mbhy"])
@@ -66,15 +66,13 @@ class MotionHistograms(Extractor):
     scales: int = 1
     skips: int = 0
     coordinates: bool | Literal["relative"] = False
-    mirrored: float = 0.0
+    mirrored: list[Descriptor] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         require_positive(size=self.size, fps=self.fps, length=self.length, scales=self.scales)
         Amount.parse(self.limit)
         if self.skips < 0:
             raise InputError(f"skips must be zero or more, not {self.skips}.")
-        if not 0 <= self.mirrored <= 0.5:
-            raise InputError(f"mirrored must be from 0 to 0.5, not {self.mirrored}.")
         if self.length % TIME_CELLS:
             raise InputError(f"length must be a multiple of {TIME_CELLS}, not {self.length}.")
         unit = CELLS * GRAIN
@@ -128,12 +126,12 @@ class MotionHistograms(Extractor):
         levels = list(self._drawn(levels, video, batch))
         times = video.times[np.concatenate([level.middle_frames for level in levels])]
         positions = np.concatenate([level.positions for level in levels])
-        turned = np.random.default_rng(int(batch[0]) + 1).random(len(times)) < self.mirrored
-        ending = self._coordinates(positions, times, turned, video.duration)
         features = {}
         for name in self.descriptors:
             values = np.concatenate([level.describe(name) for level in levels])
+            turned = (np.arange(len(times)) % 2 == 1) & (name in self.mirrored)
             values[turned] = in_a_mirror(values[turned], name)
+            ending = self._coordinates(positions, times, turned, video.duration)
             # Every value is of about unit size or less, which half precision holds well.
             features[str(name)] = np.column_stack([values, *ending]).astype(np.float16)
         return Chunk(features, times, positions.astype(np.float32))
