@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint peers
 
 install: .venv/installed
 
@@ -14,7 +14,12 @@ demo: install
 	$(BIN)/dovf demo --out runs/demo --overwrite
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# What `python -m benchmarks` compares with.
+peers:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --requirement benchmarks/peers/requirements.txt
 
 # mypy cannot follow the mapping of callbacks/ and configs/ into the package, so it reads a copy.
 lint: install

@@ -1,6 +1,7 @@
 """Kernels, SVMs and Fisher vectors, beside scikit-learn and scikit-image, on generated numbers."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 from skimage.feature import fisher_vector
@@ -35,13 +36,14 @@ def peer_kernel(X: np.ndarray, Y: np.ndarray, ours: np.ndarray) -> tuple[float, 
 
 
 def kernel(bench: Bench) -> None:
-    X, _ = activations(4000)
-    ours, gram = timed(lambda: chi2_kernel(X), repeats=3)
-    theirs, note = peer_kernel(X, X, gram)
-    # Twelve operations for four terms, in half of the matrix. Few of them are fused.
-    compare(
-        "χ² kernel, 4,000 × 3,072", ours, "scikit-learn", theirs, note, 3.5 * X.size * len(X) / 2
-    )
+    sparse, _ = activations(4000)
+    # scikit-learn tests each term for zero, and pays for it when the answer is hard to foresee.
+    for kind, X in {"half zeros": sparse, "no zeros": unit_norm(sparse + 1e-4, 1)}.items():
+        ours, gram = timed(partial(chi2_kernel, X), repeats=3)
+        theirs, note = peer_kernel(X, X, gram)
+        # Twelve operations for four terms, in half of the matrix. Few of them are fused.
+        operations = 3.5 * X.size * len(X) / 2
+        compare(f"χ² kernel, 4,000 × 3,072, {kind}", ours, "scikit-learn", theirs, note, operations)
 
 
 def svm(bench: Bench) -> None:

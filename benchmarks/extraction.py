@@ -38,7 +38,7 @@ def tsn(bench: Bench) -> None:
     net, videos = timm.create_model("resnet50.a1_in1k", pretrained=True).eval(), bench.videos(4)
     torch.save(net.state_dict(), weights := bench.scratch / "resnet50.pth")
     peer = isolated(PEER, bench.peers, kind="tsn", weights=weights, videos=[videos[0], *videos[:2]])
-    for precision in dict.fromkeys([Hardware("cpu").settled_precision, "32-true"]):
+    for precision in _precisions():
         for view, least, images in [
             ("ten_crop", 0.999, torch.zeros(10, 3, 224, 224)),
             ("ten_crop_pooled", 0.9, torch.zeros(2, 3, 256, 341)),
@@ -48,9 +48,10 @@ def tsn(bench: Bench) -> None:
             work, operations = f"ResNet-50, {view}, {precision}", 25 * _operations(net, images)
             note = _agreement(ours, peer, least)
             compare(work, ours["seconds"], "mmaction2", peer["seconds"], note, operations)
-    for recipe in ("default",):
-        ours = _ours([recipe], "auto", bench.videos(96))
-        compare(f"The recipe {recipe}", ours["seconds"], "mmaction2's TSN", peer["seconds"])
+    for precision in _precisions():
+        ours = _ours(["default"], precision, bench.videos(96))
+        work = f"The default recipe, {precision}"
+        compare(work, ours["seconds"], "mmaction2's TSN", peer["seconds"])
 
 
 def c3d(bench: Bench) -> None:
@@ -60,11 +61,15 @@ def c3d(bench: Bench) -> None:
     torch.save(state, weights := bench.scratch / "c3d.pth")
     peer = isolated(PEER, bench.peers, kind="c3d", weights=weights, videos=[videos[0], *videos[:3]])
     extractor = {"weights": str(weights), "samples": 10, "layers": ["fc7"]}
-    for precision in dict.fromkeys([Hardware("cpu").settled_precision, "32-true"]):
+    for precision in _precisions():
         ours = _ours(["c3d/paper", {"all_networks.extractor": extractor}], precision, videos)
         operations = 10 * _operations(net, torch.zeros(1, 3, 16, 112, 112))
         work, note = f"C3D, 10 clips, {precision}", _agreement(ours, peer, 0.99)
         compare(work, ours["seconds"], "mmaction2", peer["seconds"], note, operations)
+
+
+def _precisions() -> list[str]:
+    return list(dict.fromkeys([Hardware("cpu").settled_precision, "32-true"]))
 
 
 def _ours(config: list[Any], precision: str, videos: list[Path]) -> dict[str, Any]:

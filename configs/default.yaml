@@ -9,10 +9,7 @@ streams:
         samples: 6
         view: follow
         size: 168
-    encoder:
-      class_path: Max
-      init_args:
-        parts: 2
+    encoder: MeanStd
     head:
       class_path: SVM
       init_args:

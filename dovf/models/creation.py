@@ -34,7 +34,7 @@ def complete_options(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         # Apart from those that training adds, which their constructor may not know.
         return {"init_args": dict(given)}
     family = _timm(name).models.model_entrypoint(name).__module__.rpartition(".")[2]
-    any_size = family in {"vision_transformer", "deit", "eva"}
+    any_size = family in {"vision_transformer", "deit", "eva", "xclip"}
     return ({"dynamic_img_size": True} if any_size else {}) | dict(given)
 
 
@@ -83,6 +83,8 @@ def _blaming_options(name: str, options: dict[str, Any]) -> Iterator[None]:
 def _timm(name: str) -> Any:
     """The timm module, once it is sure to know `name`."""
     import timm
+
+    from dovf.models.zoo import xclip  # noqa: F401
 
     # A prefix such as hf-hub: would make a saved model depend on a place outside its folder.
     if ":" in name or not timm.is_model(name):
