@@ -36,7 +36,8 @@ def plainly(w, image):
     x = norm(x + w["embeddings.position_embedding.weight"], "pre_layernorm")
     for at in (f"encoder.layers.{n}." for n in range(DEPTH)):
         y = norm(x, at + "layer_norm1")
-        heads = zip(
+        parts = [linear(y, f"{at}self_attn.{name}_proj").chunk(HEADS, 1) for name in "qkv"]
+        heads = zip(*parts, strict=True)
             *(linear(y, f"{at}self_attn.{n}_proj").chunk(HEADS, 1) for n in "qkv"), strict=True
         )
         y = torch.cat([(q @ k.T / q.shape[1] ** 0.5).softmax(1) @ v for q, k, v in heads], 1)
