@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
+from dovf import thumbnails
 from dovf.bag import Bag
-from dovf.data.chunks import End, ExtractionData, Message
+from dovf.data.chunks import ExtractionData
+from dovf.data.workers import End, Message
 from dovf.errors import VideoError
 from dovf.hardware import precision_of
 from dovf.models import Network
@@ -41,6 +44,9 @@ class FeatureStoreWriter(Callback):
         dataloader_idx: int = 0,
     ) -> None:
         assert isinstance(pl_module, FeatureExtractor)
+        # Lightning catches the signal, but only its training loop acts on it.
+        if trainer.received_sigterm:
+            raise SIGTERMException
         self._receive(pl_module.plan, batch, outputs)
 
     def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
@@ -81,12 +87,12 @@ class FeatureStoreWriter(Callback):
 
 def _write(plan: Plan, video: VideoFile, harvest: Harvest) -> str | None:
     """Store a video, or return why not."""
-    if not plan.store.index.is_current(video):
-        return "it changed while it was being read"
     try:
+        plan.store.require_current(video)
         bags = harvest.bags()
     except VideoError as error:
         return error.reason
-    for source, bag in bags.items():
-        plan.channels[source].write(video, bag, harvest.duration)
+    # The thumbnail first: after a kill, no video is decoded again for that alone.
+    for source in sorted(bags, key=lambda source: source[0] != thumbnails.NAME):
+        plan.channels[source].write(video, bags[source], harvest.duration)
     return None

@@ -9,7 +9,7 @@ from lightning import Callback, LightningModule, Trainer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from dovf.data.chunks import End, Message
+from dovf.data.workers import End, Message
 
 log = logging.getLogger(__name__)
 

@@ -1,49 +1,33 @@
 """The LightningDataModule of extraction: workers decode videos and send them on in chunks."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
-import cv2
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+from torch.utils.data import DataLoader, IterableDataset
 
-from dovf.errors import VideoError
+from dovf.data.workers import End, Job, Message, in_workers, settle_worker
 from dovf.plan import Plan, Task
-from dovf.scanning import NamedChunk, Start, scan
-from dovf.store import VideoFile
+from dovf.scanning import scan
 
-
-@dataclass(frozen=True)
-class End:
-    """A video is over, for a `failure` if it could not be read."""
-
-    failure: str | None = None
-
-
-@dataclass(frozen=True)
-class Message:
-    video: VideoFile
-    event: Start | NamedChunk | End
+__all__ = ["Chunks", "End", "ExtractionData", "Message", "settle_worker"]
 
 
 @dataclass
 class Chunks(IterableDataset[Message]):
+    """For each video: what `scan` yields, then an `End`. It has workers of its own."""
+
     tasks: Sequence[Task]
     plan: Plan
+    workers: int = 0
 
     def __iter__(self) -> Iterator[Message]:
-        worker = get_worker_info()
-        for task in self.tasks[worker.id :: worker.num_workers] if worker else self.tasks:
-            extractors = {name: self.plan.extractors[name] for name in task.extractors}
-            try:
-                for event in scan(task.video.path, extractors, self.plan.reader):
-                    yield Message(task.video, event)
-            except VideoError as error:
-                yield Message(task.video, End(error.reason))
-            else:
-                yield Message(task.video, End())
+        return in_workers([*map(self._job, self.tasks)], self.workers)
+
+    def _job(self, task: Task) -> Job:
+        extractors = {name: self.plan.extractors[name] for name in task.extractors}
+        return Job(task.video, partial(scan, task.video.path, extractors, self.plan.reader))
 
 
 class ExtractionData(LightningDataModule):
@@ -65,24 +49,9 @@ class ExtractionData(LightningDataModule):
         return batch
 
     def predict_dataloader(self) -> DataLoader[Message]:
-        tasks = self.share()
-        workers = min(self.workers, len(tasks)) if len(tasks) > 1 else 0
-        return DataLoader(
-            Chunks(tasks, self.plan),
-            batch_size=None,
-            collate_fn=unchanged,
-            num_workers=workers,
-            worker_init_fn=settle_worker,
-            in_order=not workers,
-        )
+        chunks = Chunks(self.share(), self.plan, self.workers)
+        return DataLoader(chunks, batch_size=None, collate_fn=_unchanged)
 
 
-def settle_worker(_: int) -> None:
-    """Keep a worker to one thread that yields to the network, whose threads wait for each other."""
-    cv2.setNumThreads(0)
-    if hasattr(os, "nice"):
-        os.nice(10)
-
-
-def unchanged(message: Any) -> Any:
+def _unchanged(message: Message) -> Message:
     return message

@@ -3,7 +3,7 @@
 from lightning import LightningModule
 
 from dovf.bag import Bag
-from dovf.data.chunks import Message
+from dovf.data.workers import Message
 from dovf.models.compute import Compute
 from dovf.plan import Plan
 from dovf.scanning import NamedChunk

@@ -14,12 +14,14 @@ from dovf.evaluation.grid import CellResult, GridResults
 from dovf.evaluation.report import write_grid_report, write_plot
 from dovf.pipeline.building import build_recipe
 from dovf.pipeline.cell_run import CellRun
+from dovf.pipeline.features import Hung
 from dovf.pipeline.forecast import Step, forecast
 from dovf.pipeline.grid import Cell, Grid, read_grid
 from dovf.pipeline.layering import Config
 from dovf.pipeline.runs import require_one_rank
 from dovf.pipeline.shared_work import Passes, needs
 from dovf.pipeline.timing import timed
+from dovf.store.atomic import replacing, write_text
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +51,8 @@ class Ablation:
     def __init__(self, grid: Grid, out: Path) -> None:
         require_one_rank("ablate")
         self.grid, self.out = grid, out
-        self.cells = {cell.name: CellRun(cell, out) for cell in grid.cells if cell.recipe}
+        hung: Hung = set()
+        self.cells = {cell.name: CellRun(cell, out, hung) for cell in grid.cells if cell.recipe}
         self.seconds: dict[str, float] = {}
 
     @property
@@ -93,16 +96,13 @@ class Ablation:
             raise InputError(
                 f"{self.out} holds a {taken[0]} of something else; choose another --out."
             )
-        if taken and not overwrite:
-            incidental = dict.fromkeys(["trainer", "store", "wandb"])
-            old, new = (yaml.safe_load(text) for text in (file.read_text("utf-8"), self._config()))
-            if old | incidental != new | incidental:
-                raise InputError(
-                    f"{self.out} holds another ablation; choose another --out, "
-                    "or pass --overwrite, which keeps its finished cells."
-                )
+        if taken and not overwrite and _essence(file.read_bytes()) != _essence(self._config()):
+            raise InputError(
+                f"{self.out} holds another ablation; choose another --out, "
+                "or pass --overwrite, which keeps its finished cells."
+            )
         (self.out / "cells").mkdir(parents=True, exist_ok=True)
-        file.write_text(self._config(), "utf-8")
+        write_text(file, self._config())
 
     def _do_shared_work(self) -> None:
         passes = Passes()
@@ -124,8 +124,9 @@ class Ablation:
     def _write_tables(self) -> GridResults:
         cells = [self._result(cell) for cell in self.grid.cells]
         results = GridResults(cells, self.grid.published.source, self._comparable())
-        results.write_csv(self.out / "results.csv")
-        (self.out / "results.md").write_text(results.markdown(), "utf-8")
+        with replacing(self.out / "results.csv") as partial:
+            results.write_csv(partial)
+        write_text(self.out / "results.md", results.markdown())
         return results
 
     def _result(self, cell: Cell) -> CellResult:
@@ -153,4 +154,12 @@ class Ablation:
                     [s.to_config() for s in r.streams.values()] for r in (base, build_recipe(name))
                 )
                 return dataset if ours == theirs else None
+        return None
+
+
+def _essence(config: str | bytes) -> dict[str, Any] | None:
+    """A config's settings, but for where it runs. None if it is damaged."""
+    try:
+        return yaml.safe_load(config) | dict.fromkeys(["trainer", "store", "wandb"])
+    except (yaml.YAMLError, TypeError):
         return None

@@ -10,6 +10,7 @@ from dovf import thumbnails
 from dovf.bag import Bag
 from dovf.data import Clip
 from dovf.data.protocol import Roster
+from dovf.data.workers import HUNG
 from dovf.errors import InputError, unknown
 from dovf.extractor import Extractor
 from dovf.pipeline.building import build_recipe
@@ -20,20 +21,39 @@ from dovf.store import Channel, FeatureStore
 
 log = logging.getLogger(__name__)
 
+Hung = set[tuple[str, str]]
+"""Readers, each with the digest of a video that it has hung on."""
+
 
 class Features(Roster):
     """A collection's features in a store.
+
+    Args:
+        hung: Shared by the runs of one command, so that it waits for each such video only once.
 
     Attributes:
         channels: Where they are, by stream and output.
         n_decoded: Videos that had to be extracted.
     """
 
-    def __init__(self, clips: Sequence[Clip], recipe: Recipe) -> None:
+    def __init__(self, clips: Sequence[Clip], recipe: Recipe, hung: Hung | None = None) -> None:
         self.recipe, self.store = recipe, FeatureStore(recipe.store, create=True)
+        self.hung = set() if hung is None else hung
         super().__init__(clips, self.store)
         self.channels: dict[tuple[str, str], Channel] = {}
         self.n_decoded = 0
+        self._by_name = {clip.name: clip for clip in reversed(self.files)}
+        self._skip_hung()
+
+    def skip(self, clip: Clip, reason: str) -> None:
+        if reason == HUNG:
+            self.hung.add((self.recipe.reader, self.files[clip].digest))
+        super().skip(clip, reason)
+
+    def _skip_hung(self) -> None:
+        for clip, file in list(self.files.items()):
+            if (self.recipe.reader, file.digest) in self.hung:
+                self.skip(clip, HUNG)
 
     @property
     def names(self) -> list[str]:
@@ -51,7 +71,7 @@ class Features(Roster):
 
     def filmstrip(self, name: str) -> bytes | None:
         """A JPEG of some frames of the video with this name, if the store has one."""
-        file = next((file for clip, file in self.files.items() if clip.name == name), None)
+        file = self.files.get(self._by_name[name]) if name in self._by_name else None
         return thumbnails.filmstrip(self.store, file) if file else None
 
     def extract(self, extractors: Mapping[str, Extractor], clips: Iterable[Clip]) -> None:
@@ -59,6 +79,7 @@ class Features(Roster):
         hardware = self.recipe.trainer
         plan = Plan(extractors, self.store, self.recipe.reader, hardware.settled_precision)
         self.channels |= plan.features
+        self._skip_hung()
         wanted = {clip: self.files[clip] for clip in clips if clip in self.files}
         tasks = plan.tasks(wanted.values())
         if not tasks:

@@ -19,6 +19,11 @@ from dovf.errors import InputError, unknown
 from dovf.models import C3D, TSN
 
 UNKNOWN_KEY = re.compile(r"(?:[Oo]ption '|unrecognized arguments: --)([\w.]+)")
+FROM_WORKER = re.compile(
+    r"Caught (InputError|VideoError|OSError|PermissionError) in DataLoader worker"
+    r".*\n[\w.]*\1: (?:\[Errno \d+\] )?(.+?)\.?\s*\Z",
+    re.DOTALL,
+)
 
 
 @contextmanager
@@ -44,6 +49,7 @@ def quiet_lightning() -> Iterator[None]:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Run Lightning quietly, and raise faults in its config as InputErrors."""
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
     try:
         with quiet_lightning():
             yield
@@ -52,10 +58,19 @@ def plain_errors() -> Iterator[None]:
     except SIGTERMException:
         # Lightning's own status is 0, which a scheduler would take for success.
         raise SystemExit(128 + signal.SIGTERM) from None
-    except ValueError as error:
+    except SystemExit as error:
+        # On Ctrl-C, Lightning exits without a word, and leaves the process deaf to the next.
+        if isinstance(error.__context__, KeyboardInterrupt):
+            signal.signal(signal.SIGINT, on_ctrl_c)
+            raise KeyboardInterrupt from None
+        raise
+    except (ValueError, OSError, RuntimeError) as error:
         # jsonargparse wraps what a constructor raises.
-        if isinstance(error.__cause__, InputError):
+        if isinstance(error, ValueError) and isinstance(error.__cause__, InputError):
             raise error.__cause__ from None
+        # A DataLoader makes a worker's whole traceback the message.
+        if fault := FROM_WORKER.match(str(error)):
+            raise InputError(f"{fault[2]}.") from error
         raise
 
 

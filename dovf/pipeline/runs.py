@@ -24,12 +24,12 @@ from dovf.heads.fusion import Scores
 from dovf.models import Network
 from dovf.pipeline import run_folder
 from dovf.pipeline.building import blaming, build_recipe
-from dovf.pipeline.features import Features
+from dovf.pipeline.features import Features, Hung
 from dovf.pipeline.layering import Config
 from dovf.pipeline.recipe import Recipe, Stream
 from dovf.pipeline.split_run import SplitRun
 from dovf.pipeline.timing import timed
-from dovf.store.atomic import write_json
+from dovf.store.atomic import write_json, write_text
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def run(
         job = Run(recipe)
         job.check()
         metrics = job.execute(folder)
-        (folder / "config.yaml").write_text(recipe.to_yaml(), "utf-8")
+        write_text(folder / "config.yaml", recipe.to_yaml())
         write_json(folder / "metrics.json", metrics)
         assert job.vectors is not None
         evidence = Evidence(job.fused, job.vectors, job.features.filmstrip)
@@ -83,11 +83,11 @@ class Run:
         vectors: And what the heads saw of the first split's, a row each.
     """
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, hung: Hung | None = None) -> None:
         self.recipe, self.protocol = recipe, recipe.protocol
         self.collection = self.protocol.collection()
         self.clips = self.protocol.labelled_clips(self.collection)
-        self.features = Features(self.clips, recipe)
+        self.features = Features(self.clips, recipe, hung)
         if any(stream.training for stream in recipe.streams.values()):
             from dovf.data.preparation import probe
 
@@ -105,6 +105,12 @@ class Run:
         """Refuse now what would otherwise fail after the slow stages."""
         for split in self.splits():
             self._check(self.features.usable(split))
+        for name, stream in self.recipe.streams.items():
+            if stream.training:
+                from dovf.pipeline.training import check_training
+
+                with blaming(f"streams.{name}.training"):
+                    check_training(stream, self.collection.classes)
 
     def execute(self, folder: Path, *, save_model: bool = True) -> dict[str, Any]:
         """Write the scores and the model into `folder`, and return the metrics."""
@@ -145,11 +151,8 @@ class Run:
             with blaming(f"streams.{name}.encoder"):
                 stream.check_encoder(split.n_train)
             if stream.training:
-                from dovf.pipeline.training import check_training
-
                 with blaming(f"streams.{name}.training"):
                     require_one_label(split.clips)
-                    check_training(stream, self.collection.classes)
             else:
                 self._refuse_leaks({name: self.stream_for(name, split)}, split)
 

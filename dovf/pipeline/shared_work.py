@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from dovf.data import Clip, Split
 from dovf.extractor import Extractor
+from dovf.pipeline.features import Features
 from dovf.pipeline.runs import Run
 from dovf.store.store import key_of
 
@@ -31,7 +32,10 @@ class Pass:
         self.extractors[name] = earlier.with_outputs(outputs)
 
     def execute(self) -> None:
-        self.run.features.extract(self.extractors, self.clips)
+        # The run's own would lose a video that only another cell's extractor fails on.
+        own = self.run.features
+        clips = [clip for clip in self.clips if clip in own.files]
+        Features(clips, own.recipe, own.hung).extract(self.extractors, clips)
 
 
 class Passes:

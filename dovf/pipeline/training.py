@@ -3,14 +3,20 @@
 import hashlib
 import logging
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import yaml
+from filelock import FileLock, Timeout
 
+from dovf.callbacks.checkpoint import is_damaged
 from dovf.data import Split
+from dovf.errors import InputError
 from dovf.models import Network
+from dovf.models.backbone import Backbone
 from dovf.models.classifier import VideoClassifier
 from dovf.pipeline.features import Features
 from dovf.pipeline.layering import Tree, with_init_args
@@ -19,6 +25,7 @@ from dovf.pipeline.lightning_errors import plain_errors
 from dovf.pipeline.ranks import run_in_child
 from dovf.pipeline.recipe import Recipe, Stream
 from dovf.store import FeatureStore
+from dovf.store.atomic import read_note, write_json
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +37,9 @@ INCIDENTAL = {
     },
 }
 """Settings that change how training goes, but not what it is meant to learn."""
+
+_RESOLVED: dict[str, tuple[str, str]] = {}
+"""Parsing a config is slow, and an ablation asks for each cell and split."""
 
 
 def model_of(config: Tree) -> VideoClassifier:
@@ -52,15 +62,35 @@ def check_training(stream: Stream, classes: list[str]) -> None:
 
 def trained_weights(name: str, split: Split, classes: list[str], features: Features) -> Path:
     """Train the stream `name` on a split's training videos, or carry on, or find it done."""
-    job, recipe = TrainingJob.of(name, split, classes, features), features.recipe
-    if not job.weights.exists():
-        action = "Resuming" if job.checkpoint.exists() else "Starting"
-        log.info("%s the training of %s on %s, in %s", action, name, split.name, job.folder)
-        if recipe.trainer.processes > 1:
-            run_in_child(job.run, recipe.trainer.processes)
-        else:
-            job.run()
+    job, ranks = TrainingJob.of(name, split, classes, features), features.recipe.trainer.processes
+    title = f"the training of {name} on {split.name}"
+    if not job.is_done():
+        with _alone_in(job.folder, title):
+            # Another run may have done it in the meantime.
+            if not job.is_done():
+                job.discard_damage()
+                action = "Resuming" if job.checkpoint.exists() else "Starting"
+                log.info("%s %s, in %s", action, title, job.folder)
+                run_in_child(job.run, ranks) if ranks > 1 else job.run()
+    shutil.rmtree(job.checkpoint.parent, ignore_errors=True)
     return job.weights
+
+
+@contextmanager
+def _alone_in(folder: Path, title: str) -> Iterator[None]:
+    """Two runs would resume from each other's checkpoints. The lock ends with its process."""
+    lock = FileLock(folder / "training.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        log.info("Waiting for another run, which is doing %s", title)
+        lock.acquire()
+    except NotImplementedError:
+        log.warning("%s has no file locks, so let no other run do %s", folder, title)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @dataclass(frozen=True)
@@ -94,6 +124,32 @@ class TrainingJob:
     def checkpoint(self) -> Path:
         return self.folder / "checkpoints" / "last.ckpt"
 
+    @property
+    def _checksum(self) -> Path:
+        return self.weights.with_name("checksum.json")
+
+    def is_done(self) -> bool:
+        """Whether the weights are there and undamaged. Without a checksum, they must open."""
+        if not self.weights.exists():
+            return False
+        if expected := read_note(self._checksum).get("sha256"):
+            return expected == _digest(self.weights.read_bytes())
+        try:
+            Backbone.read(self.weights)
+        except InputError:
+            return False
+        return True
+
+    def discard_damage(self) -> None:
+        """For a job that is not done, whose weights must therefore be damaged if it has any."""
+        if self.weights.exists():
+            log.warning("Replacing %s, which is damaged", self.weights)
+        self.weights.unlink(missing_ok=True)
+        self._checksum.unlink(missing_ok=True)
+        if is_damaged(self.checkpoint):
+            log.warning("Starting again, as %s is damaged", self.checkpoint)
+            self.checkpoint.unlink()
+
     def run(self) -> None:
         config = self.config | {
             "trainer": self.config["trainer"] | {"default_root_dir": str(self.folder)}
@@ -105,7 +161,7 @@ class TrainingJob:
             cli.trainer.fit(cli.model, cli.datamodule, ckpt_path=resumed, weights_only=True)
         if cli.trainer.is_global_zero:
             cli.model.backbone.write(self.weights)
-            shutil.rmtree(self.checkpoint.parent, ignore_errors=True)
+            write_json(self._checksum, {"sha256": _digest(self.weights.read_bytes())})
         finish_dashboard(cli.trainer)
 
 
@@ -130,14 +186,22 @@ def _completed(config: Tree, recipe: Recipe, store: FeatureStore) -> Tree:
 
 def _essentials(config: Tree) -> dict[str, Any]:
     """Every setting that shapes the weights, defaults included."""
-    with plain_errors():
-        cli = TrainingCLI(with_init_args(config | {"wandb": None}), run=False)
-        resolved = yaml.safe_load(cli.parser.dump(cli.config))
+    text, weights = _resolved(config)
+    resolved = yaml.safe_load(text)
     for section, keys in INCIDENTAL.items():
         resolved[section] = {key: v for key, v in resolved[section].items() if key not in keys}
-    if (start := Path(cli.model.hparams.weights).expanduser()).is_file():
+    if (start := Path(weights).expanduser()).is_file():
         resolved["model"]["init_args"]["weights"] = _digest(start.read_bytes())
     return resolved
+
+
+def _resolved(config: Tree) -> tuple[str, str]:
+    """The config with its defaults, and the weights that it starts from."""
+    if (key := repr(config)) not in _RESOLVED:
+        with plain_errors():
+            cli = TrainingCLI(with_init_args(config | {"wandb": None}), run=False)
+            _RESOLVED[key] = cli.parser.dump(cli.config), cli.model.hparams.weights
+    return _RESOLVED[key]
 
 
 def _digest(data: bytes) -> str:

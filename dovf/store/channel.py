@@ -72,7 +72,8 @@ class Channel:
 
     def note_failure(self, video: VideoFile, reason: str) -> None:
         """Tell other processes why an entry is missing. The video is still tried next time."""
-        write_json(self._failure_note(video), {"reason": reason})
+        if self.failure(video) != reason:  # The store may be read-only.
+            write_json(self._failure_note(video), {"reason": reason})
 
     def failure(self, video: VideoFile) -> str | None:
         return read_note(self._failure_note(video)).get("reason")

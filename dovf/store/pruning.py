@@ -5,13 +5,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from dovf.store.atomic import PARTIAL
 from dovf.store.channel import digest_of
 from dovf.store.entries import read_entry
+from dovf.store.leftovers import PARTIAL, is_orphan
 from dovf.store.store import FeatureStore
 
 ABANDONED_AFTER = 3600
-"""Seconds. A younger partial file may belong to a process that is still writing it."""
+"""Seconds. A younger partial file may belong to another machine that is still writing it."""
 
 
 def prune(
@@ -32,16 +32,15 @@ def prune(
     videos = list(store.index)
     gone = {video for video in videos if missing and not store.index.is_current(video)}
     kept = {video.digest for video in videos if video not in gone}
-    doomed: list[Path] = []
+    partials = store.root.rglob(f"*{PARTIAL}")
+    doomed = set(filter(_is_abandoned, partials))
     for channel in store.channels():
         if channel in unwanted:
-            doomed += [path for path in channel.folder.rglob("*") if path.is_file()]
+            doomed |= {path for path in channel.folder.rglob("*") if path.is_file()}
             continue
-        partials = channel.folder.glob(f"*{PARTIAL}")
-        doomed += [p for p in partials if time.time() - p.stat().st_mtime > ABANDONED_AFTER]
         for entry in channel.entries():
             if (missing and digest_of(entry) not in kept) or read_entry(entry) is None:
-                doomed.append(entry)
+                doomed.add(entry)
     size = sum(path.stat().st_size for path in doomed)
     if not dry_run:
         for path in doomed:
@@ -51,3 +50,11 @@ def prune(
         for video in gone:
             store.index.forget(video)
     return len(doomed), size
+
+
+def _is_abandoned(partial: Path) -> bool:
+    try:
+        age = time.time() - partial.stat().st_mtime
+    except FileNotFoundError:  # Its writer has just finished.
+        return False
+    return partial.is_file() and (age > ABANDONED_AFTER or is_orphan(partial))

@@ -11,7 +11,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from dovf.bag import Bag
-from dovf.errors import InputError, some, unknown
+from dovf.errors import InputError, VideoError, some, unknown
 from dovf.store.atomic import read_note, write_json
 from dovf.store.channel import Channel
 from dovf.store.videos import VideoFile, VideoIndex
@@ -77,9 +77,14 @@ class FeatureStore:
     def open_channel(self, name: str, identity: dict[str, Any]) -> Channel:
         """The channel for features made as `identity` says, started if it is new."""
         channel = Channel(self.root / "channels" / key_of(identity))
-        if not channel.identity:
+        if key_of(channel.identity) != channel.key:
             write_json(channel.folder / "channel.json", {"name": name, "identity": identity})
         return channel
+
+    def require_current(self, video: VideoFile) -> None:
+        """Refuse what was read from a file that no longer has the bytes that it is known by."""
+        if not self.index.is_current(video):
+            raise VideoError(video.path, "it changed while it was being read")
 
     def videos(self, channel: str) -> list[VideoFile]:
         """The files that a channel has features of, by name. A moved file counts once."""

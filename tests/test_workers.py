@@ -1,0 +1,142 @@
+"""A decoder that crashes or hangs costs one video."""
+
+import ctypes
+import faulthandler
+import multiprocessing
+import os
+import shutil
+import signal
+import threading
+import time
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import dovf
+from dovf import scanning
+from dovf.data import preparation, workers
+from dovf.data.workers import HUNG, End, Job, in_workers
+from dovf.store import VideoFile
+from tests.conftest import TINY
+from tests.test_trained_streams import RECIPE
+
+pytestmark = pytest.mark.skipif(
+    multiprocessing.get_all_start_methods()[0] != "fork", reason="workers must inherit the faults"
+)
+DEFAULT_WORKERS = {"trainer.workers": None}
+CRASHED = "the decoder crashed on it (Segmentation fault)"
+
+
+def crash():
+    faulthandler.disable()
+    ctypes.string_at(0)
+
+
+def hang():
+    threading.Event().wait()
+
+
+def hang_holding_the_lock():
+    ctypes.PyDLL(None).sleep(10_000)
+
+
+def progress():
+    """Twice the patience without an event."""
+    for _ in range(300):
+        time.sleep(0.01)
+    yield "late"
+
+
+def jobs_of(*functions):
+    return [Job(VideoFile(Path(str(n)), str(n), ""), f) for n, f in enumerate(functions)]
+
+
+def events(jobs, n_workers):
+    by_video = [[] for _ in jobs]
+    for message in in_workers(jobs, n_workers):
+        by_video[int(message.video.name)].append(message.event)
+    return by_video
+
+
+@pytest.fixture
+def faulty(clips, tmp_path, monkeypatch):
+    """Clips among which opening `crash.mp4` crashes, and opening `hang.mp4` hangs."""
+    own, real = shutil.copytree(clips, tmp_path / "own"), scanning.open_video
+    faults = {"crash": crash, "hang": hang}
+
+    def open_video(path, **options):
+        return faults.get(path.stem, lambda: real(path, **options))()
+
+    for name in faults:
+        (own / f"left/{name}.mp4").write_text(name)
+    for module in (scanning, preparation):
+        monkeypatch.setattr(module, "open_video", open_video)
+    # Patience ends only for the file that hangs, so a slow machine makes no other look hung.
+    monkeypatch.setattr(workers, "PATIENCE", 0)
+    monkeypatch.setattr(workers, "_reading_time", lambda job: 600 * (job.video.path.stem != "hang"))
+    return own
+
+
+def reasons(metrics):
+    return {Path(each["path"]).stem: each["reason"] for each in metrics["skipped"]}
+
+
+@pytest.mark.parametrize("config", [TINY, RECIPE], ids=["extraction", "probe"])
+def test_the_file_is_named_and_the_others_finish(faulty, tmp_path, config):
+    metrics = dovf.run(faulty, out=tmp_path / "run", config=[config, DEFAULT_WORKERS])
+    assert reasons(metrics) == {"crash": CRASHED, "hang": HUNG}
+    assert metrics["n_decoded"] == 18
+    assert not multiprocessing.active_children()
+
+
+def test_a_lone_video_does_not_take_the_program_with_it(cli, faulty):
+    command = ["extract", faulty / "left/crash.mp4", "--config", TINY, "--trainer.workers", "null"]
+    assert CRASHED in cli(*command, status=2).err
+
+
+def test_an_ablation_waits_for_a_hang_once(faulty, tmp_path, monkeypatch):
+    given_up, real = [], workers._Worker._give_up
+    monkeypatch.setattr(workers._Worker, "_give_up", lambda w, r: given_up.append(r) or real(w, r))
+    config = [TINY, DEFAULT_WORKERS, {"grid": {"all_streams.head.C": [1, 2]}}]
+    for cell in dovf.ablate(faulty, out=tmp_path / "out", config=config).cells:
+        assert reasons(cell.metrics) == {"crash": CRASHED, "hang": HUNG}
+    assert given_up.count(HUNG) == 1
+
+
+def test_progress_is_not_a_hang(monkeypatch):
+    monkeypatch.setattr(workers, "PATIENCE", 1.5)
+    jobs = jobs_of(progress, hang_holding_the_lock, partial(range, 1), partial(range, 2))
+    assert events(jobs, 2) == [["late", End()], [End(HUNG)], [0, End()], [0, 1, End()]]
+
+
+def test_a_worker_does_not_run_ahead():
+    made = multiprocessing.Value("i")
+
+    def endless():
+        while True:
+            made.value += 1
+            yield bytes(2**22)
+
+    messages = in_workers(jobs_of(endless), 1)
+    for taken, _ in zip(range(1, 20), messages, strict=False):
+        assert made.value <= taken + 1
+    messages.close()
+    assert not multiprocessing.active_children()
+
+
+def test_other_errors_are_not_blamed_on_a_video(tmp_path):
+    with pytest.raises(FileNotFoundError) as caught:
+        events(jobs_of(partial(os.listdir, tmp_path / "absent")), 1)
+    assert caught.value.filename == str(tmp_path / "absent")
+
+
+def test_videos_are_read_even_if_no_worker_can_start(monkeypatch):
+    monkeypatch.setattr(workers, "_work", lambda *_: None)
+    assert events(jobs_of(partial(range, 1), partial(range, 0)), 1) == [[0, End()], [End()]]
+
+
+def test_spawned_workers(monkeypatch):
+    monkeypatch.setattr(multiprocessing, "Process", multiprocessing.get_context("spawn").Process)
+    jobs = jobs_of(partial(range, 1), partial(signal.raise_signal, signal.SIGKILL))
+    assert events(jobs, 1) == [[0, End()], [End("the decoder crashed on it (Killed)")]]
