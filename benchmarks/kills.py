@@ -33,7 +33,7 @@ TRAINED = {
         "extractor": {"class_path": "Network", "samples": 3},
     },
 }
-VERBS = ("extract", "fit", "run", "ablate")
+VERBS = ("extract", "fit", "ablate", "run")
 
 
 class Trial:
@@ -105,9 +105,9 @@ class Trial:
 
 
 def kills(bench: "Bench") -> None:
-    clips, rng = write_classes(bench.scratch / "kills" / "clips", per_class=4), random.Random(0)
+    clips = write_classes(bench.scratch / "kills" / "clips", per_class=4)
     for verb in VERBS:
-        kill_often(verb, clips, rng)
+        kill_often(verb, clips, random.Random(0))
 
 
 def kill_often(verb: str, clips: Path, rng: random.Random) -> None:

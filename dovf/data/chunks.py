@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, IterableDataset
 
-from dovf.data.workers import End, Job, Message, in_workers, settle_worker
+from dovf.data.workers import Job, Message, in_workers
 from dovf.plan import Plan, Task
 from dovf.scanning import scan
-
-__all__ = ["Chunks", "End", "ExtractionData", "Message", "settle_worker"]
 
 
 @dataclass
@@ -53,5 +52,5 @@ class ExtractionData(LightningDataModule):
         return DataLoader(chunks, batch_size=None, collate_fn=_unchanged)
 
 
-def _unchanged(message: Message) -> Message:
+def _unchanged(message: Any) -> Any:
     return message

@@ -14,6 +14,7 @@ from dovf.motion import optical_flow
 from dovf.motion.camera import compensate
 from dovf.store import FeatureStore
 from dovf.store.entries import Arrays, read_entry, write_entry
+from dovf.store.outdated import MARK
 from dovf.video import Reader
 
 BLOCK = 32
@@ -77,7 +78,7 @@ class FlowCache:
         """Of two writers of one file the later wins, and what the other added is made again."""
         for file, numbers in self._files(path, fields):
             images: Arrays = {str(n): _encode(fields[n]) for n in numbers}
-            write_entry(file, (read_entry(file) or {}) | images)
+            write_entry(file, (read_entry(file) or {}) | images | MARK)
 
     def _files(self, path: Path, fields: Iterable[int]) -> list[tuple[Path, list[int]]]:
         video = self.store.index.identify(path)

@@ -7,7 +7,6 @@ import torch
 from lightning import LightningDataModule, Trainer
 from torch.utils.data import DataLoader, Dataset
 
-from dovf.data.chunks import settle_worker
 from dovf.data.collection import Clip, Split
 from dovf.data.flow_fields import FlowCache
 from dovf.data.preparation import fill_flow_cache, probe
@@ -21,6 +20,7 @@ from dovf.data.snippets import (
     TrainingSnippets,
 )
 from dovf.data.splitting import draw_split
+from dovf.data.workers import settle_worker
 from dovf.errors import InputError, require_positive
 from dovf.hardware import default_workers
 from dovf.store import FeatureStore

@@ -17,6 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.reduction import ForkingPickler
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -28,7 +29,7 @@ from dovf.store import VideoFile
 log = logging.getLogger(__name__)
 
 HUNG = "the decoder hung on it"
-PATIENCE = 60.0
+PATIENCE = 120.0
 """Seconds that one call into native code may take, however long the whole video does."""
 SLOW_BYTES_PER_SECOND = 1e7
 """One call may read the whole file, as decord's first does, so a large file gets longer."""
@@ -95,7 +96,7 @@ class _Worker:
     def start(self) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
         self._beats = multiprocessing.RawValue("Q")
-        self._seen, self._silence, self._looked = 0, 0.0, time.monotonic()
+        self._seen, self._silence, self._looked, self._queued = 0, 0.0, time.monotonic(), 0.0
         arguments = (self.jobs, theirs, self._beats, self._alone)
         process = multiprocessing.Process(target=_work, args=arguments, daemon=True)
         with theirs:
@@ -123,10 +124,12 @@ class _Worker:
         yield message
 
     def watch(self) -> Iterator[Message]:
-        now, beats = time.monotonic(), self._beats.value
+        assert self._process
+        now, beats, queued = time.monotonic(), self._beats.value, _time_queued(self._process)
         # A gap between two looks is no silence: both processes may have been suspended.
-        self._silence += min(now - self._looked, 2 * PULSE)
-        self._looked = now
+        # Nor is the time in which a busy machine gave the worker no core.
+        self._silence += min(now - self._looked, 2 * PULSE) - max(0, queued - self._queued)
+        self._looked, self._queued = now, queued
         if beats != self._seen or not beats:
             self._seen, self._silence = beats, 0
         if self._silence > PATIENCE and self._silence > PATIENCE + _reading_time(self.jobs[0]):
@@ -156,6 +159,13 @@ class _Worker:
 def _reading_time(job: Job) -> float:
     with suppress(OSError):
         return job.video.path.stat().st_size / SLOW_BYTES_PER_SECOND
+    return 0
+
+
+def _time_queued(process: multiprocessing.Process) -> float:
+    """Seconds that it has waited for a core, where the system tells."""
+    with suppress(OSError):
+        return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[1]) / 1e9
     return 0
 
 

@@ -10,12 +10,9 @@ import numpy as np
 from dovf.bag import Bag
 from dovf.errors import InputError
 from dovf.store.atomic import read_note, write_json
-from dovf.store.entries import Arrays, read_entry, write_entry
+from dovf.store.entries import Arrays, digest_of, read_entry, write_entry
+from dovf.store.outdated import MARK
 from dovf.store.videos import VideoFile
-
-
-def digest_of(entry: Path) -> str:
-    return entry.stem.partition("-")[0]
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ class Channel:
 
     def write(self, video: VideoFile, bag: Bag, duration: float) -> None:
         arrays = {name: array for name, array in vars(bag).items() if array is not None}
-        write_entry(self.entry(video), arrays | {"duration": np.array(duration)})
+        write_entry(self.entry(video), arrays | {"duration": np.array(duration)} | MARK)
         self._failure_note(video).unlink(missing_ok=True)
 
     def note_failure(self, video: VideoFile, reason: str) -> None:

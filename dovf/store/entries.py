@@ -13,6 +13,10 @@ from dovf.store.atomic import replacing
 Arrays = dict[str, np.ndarray]
 
 
+def digest_of(entry: Path) -> str:
+    return entry.stem.partition("-")[0]
+
+
 def write_entry(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     # safetensors writes an array's memory as it lies, whatever its strides.
     packed = {name: np.require(array, requirements="C") for name, array in arrays.items()}

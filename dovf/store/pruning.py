@@ -5,8 +5,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from dovf.store.channel import digest_of
-from dovf.store.entries import read_entry
+from dovf.store.entries import digest_of, read_entry
 from dovf.store.leftovers import PARTIAL, is_orphan
 from dovf.store.store import FeatureStore
 

@@ -14,6 +14,7 @@ from dovf.bag import Bag
 from dovf.errors import InputError, VideoError, some, unknown
 from dovf.store.atomic import read_note, write_json
 from dovf.store.channel import Channel
+from dovf.store.outdated import Outdated
 from dovf.store.videos import VideoFile, VideoIndex
 
 FORMAT, VERSION = "dovf-store", 1
@@ -52,7 +53,7 @@ class FeatureStore:
                 f"The store {self.root} has format {version}, but this dovf reads {VERSION}; "
                 "upgrade dovf."
             )
-        self.index = VideoIndex(self.root / "index")
+        self.index = VideoIndex(self.root / "index", Outdated(self.root / "channels"))
 
     def channels(self) -> list[Channel]:
         """Those that hold anything."""
@@ -88,6 +89,7 @@ class FeatureStore:
 
     def videos(self, channel: str) -> list[VideoFile]:
         """The files that a channel has features of, by name. A moved file counts once."""
+        self.index.renew()
         stored, copies = self.channel(channel).digests(), defaultdict(list)
         for video in sorted(self.index, key=lambda video: video.path):
             if video.digest in stored:

@@ -1,15 +1,20 @@
 """Knowing a video by its bytes, without reading them every time."""
 
+import errno
 import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from dovf.errors import VideoError
 from dovf.store.atomic import read_note, write_json
+from dovf.store.outdated import Outdated
 from dovf.video.frame_folders import frame_files, frame_rate
+from dovf.video.revisions import READING
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,8 @@ class VideoFile:
 class VideoIndex:
     """Remembers each file's digest for as long as its size and times of change stay the same."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, outdated: Outdated) -> None:
+        self.folder, self._outdated = folder, outdated
 
     def identify(self, path: Path, name: str | None = None) -> VideoFile:
         path = path.absolute()
@@ -36,16 +41,24 @@ class VideoIndex:
         except OSError as error:
             raise VideoError(path, str(error.strerror).lower()) from error
         name = name or note.get("name", path.name)
-        fresh = {"path": str(path), "name": name, "stamp": stamp, "digest": digest}
+        content = {"digest": digest, "reading": READING}
+        if note | content != note:
+            self._outdated.drop(path, digest)
+        fresh = {"path": str(path), "name": name, "stamp": stamp} | content
         if fresh != note:
-            write_json(self._note_path(path), fresh)
+            self._remember(path, fresh)
         return VideoFile(path, name, digest)
+
+    def renew(self) -> None:
+        """Identify again the files that only an earlier release has seen."""
+        for note in self._notes():
+            if note.get("reading") != READING:
+                with suppress(VideoError):
+                    self.identify(Path(note["path"]))
 
     def __iter__(self) -> Iterator[VideoFile]:
         """Every file as it was when last seen."""
-        for note in map(read_note, self.folder.glob("*.json")):
-            if note:
-                yield VideoFile(Path(note["path"]), note["name"], note["digest"])
+        return (VideoFile(Path(n["path"]), n["name"], n["digest"]) for n in self._notes())
 
     def is_current(self, video: VideoFile) -> bool:
         """Whether the file is still there with the same bytes."""
@@ -58,6 +71,18 @@ class VideoIndex:
 
     def forget(self, video: VideoFile) -> None:
         self._note_path(video.path).unlink(missing_ok=True)
+
+    def _notes(self) -> list[dict[str, Any]]:
+        notes = map(read_note, self.folder.glob("*.json"))
+        return [note for note in notes if note.keys() >= {"path", "name", "digest"}]
+
+    def _remember(self, path: Path, note: dict[str, Any]) -> None:
+        """A note only saves time, so a read-only store serves without it."""
+        try:
+            write_json(self._note_path(path), note)
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EROFS):
+                raise
 
     def _note_path(self, path: Path) -> Path:
         return self.folder / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:32]}.json"
