@@ -1,6 +1,7 @@
 import csv
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -85,6 +86,13 @@ def test_resuming_and_extending(ablate, cli, tmp_path, calls):
     assert "--overwrite" in ablate(longer, status=2).err
     ablate(longer, "--overwrite")
     assert (calls["cells"], calls["decoded"], len(rows(tmp_path / "out"))) == (4, 18, 3)
+
+
+def test_tables_do_not_read_the_cells_again(ablate, monkeypatch):
+    read, real = [], Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read.append(path.name) or real(path))
+    ablate({"grid": {"all_streams.head.C": [1, 2, 3]}})
+    assert read.count("metrics.json") == 3
 
 
 def test_changed_videos_are_not_taken_for_finished(clips, tmp_path, calls):

@@ -9,16 +9,18 @@ import signal
 import threading
 import time
 from functools import partial
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import dovf
 from dovf import scanning
-from dovf.data import preparation, workers
+from dovf.data import preparation, snippets, workers
 from dovf.data.workers import HUNG, End, Job, in_workers
 from dovf.store import VideoFile
-from tests.conftest import TINY
+from tests.conftest import TINY, TINY_TSN
 from tests.test_trained_streams import RECIPE
 
 pytestmark = pytest.mark.skipif(
@@ -95,6 +97,13 @@ def test_a_lone_video_does_not_take_the_program_with_it(cli, faulty):
     assert CRASHED in cli(*command, status=2).err
 
 
+def test_a_crash_in_mid_training_is_one_sentence(cli, clips, tmp_path, monkeypatch):
+    monkeypatch.setattr(snippets, "open_video", lambda *_, **__: os._exit(9))
+    fit = ["fit", "--config", TINY_TSN, "--data.videos", clips, "--data.workers", 1]
+    told = cli(*fit, "--trainer.default_root_dir", tmp_path, status=2).err
+    assert told.splitlines()[-1].startswith("dovf: A process that reads videos has died")
+
+
 def test_an_ablation_waits_for_a_hang_once(faulty, tmp_path, monkeypatch):
     given_up, real = [], workers._Worker._give_up
     monkeypatch.setattr(workers._Worker, "_give_up", lambda w, r: given_up.append(r) or real(w, r))
@@ -108,6 +117,22 @@ def test_progress_is_not_a_hang(monkeypatch):
     monkeypatch.setattr(workers, "PATIENCE", 1.5)
     jobs = jobs_of(progress, hang_holding_the_lock, partial(range, 1), partial(range, 2))
     assert events(jobs, 2) == [["late", End()], [End(HUNG)], [0, End()], [0, 1, End()]]
+
+
+def one_long_call():
+    time.sleep(1)
+    yield "late"
+
+
+def test_a_suspended_machine_is_not_a_hang(monkeypatch):
+    monkeypatch.setattr(workers, "time", SimpleNamespace(monotonic=count(step=3600).__next__))
+    assert events(jobs_of(one_long_call), 1) == [["late", End()]]
+
+
+def test_waiting_for_a_core_is_not_a_hang(monkeypatch):
+    monkeypatch.setattr(workers, "PATIENCE", 0.1)
+    monkeypatch.setattr(workers, "_time_queued", lambda _: time.monotonic())
+    assert events(jobs_of(one_long_call), 1) == [["late", End()]]
 
 
 def test_a_worker_does_not_run_ahead():

@@ -71,6 +71,10 @@ def plain_errors() -> Iterator[None]:
         # A DataLoader makes a worker's whole traceback the message.
         if fault := FROM_WORKER.match(str(error)):
             raise InputError(f"{fault[2]}.") from error
+        if str(error).startswith("DataLoader worker (pid"):
+            raise ChildProcessError(
+                "A process that reads videos has died, perhaps for lack of memory"
+            ) from error
         raise
 
 
