@@ -88,6 +88,17 @@ def test_resuming_and_extending(ablate, cli, tmp_path, calls):
     assert (calls["cells"], calls["decoded"], len(rows(tmp_path / "out"))) == (4, 18, 3)
 
 
+def test_an_ablation_from_before_a_setting_existed_resumes(ablate, tmp_path, calls):
+    grid, file = {"grid": {"all_streams.head.C": [1]}}, tmp_path / "out/ablation.yaml"
+    ablate(grid)
+    earlier = yaml.safe_load(file.read_text())
+    del earlier["streams"]["motion"]["extractor"]["init_args"]["mirrored"]
+    file.write_text(yaml.safe_dump(earlier, sort_keys=False))
+    ablate(grid)
+    assert calls["cells"] == 1
+    assert "another ablation" in ablate(grid | {"seed": 1}, status=2).err
+
+
 def test_tables_do_not_read_the_cells_again(ablate, monkeypatch):
     read, real = [], Path.read_bytes
     monkeypatch.setattr(Path, "read_bytes", lambda path: read.append(path.name) or real(path))

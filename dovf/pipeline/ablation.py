@@ -160,6 +160,10 @@ class Ablation:
 def _essence(config: str | bytes) -> dict[str, Any] | None:
     """A config's settings, but for where it runs. None if it is damaged."""
     try:
-        return yaml.safe_load(config) | dict.fromkeys(["trainer", "store", "wandb"])
-    except (yaml.YAMLError, TypeError):
+        settings = dict(yaml.safe_load(config))
+        own = {key: settings.pop(key) for key in ("grid", "published")}
+        # Built again, so that an earlier release's gets the settings that have been added since.
+        recipe = build_recipe(settings | {"trainer": {}, "store": None, "wandb": None})
+    except (yaml.YAMLError, TypeError, KeyError, ValueError):
         return None
+    return own | {"recipe": recipe.to_yaml()}
