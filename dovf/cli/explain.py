@@ -1,5 +1,6 @@
 import argparse
 import json
+from pathlib import Path
 from typing import Any
 
 import dovf
@@ -28,9 +29,10 @@ def main(arguments: list[str]) -> None:
     group.add_argument("--clips", type=int, help="so many a unit; default: 2")
     group.add_argument("--layout", help="the project whose format a published file is in")
     args = parser.parse_intermixed_args(arguments)
-    args.picture = args.picture and output_file(args.picture, PICTURES, args.overwrite)
+    args.picture = args.picture and output_file(args.picture, PICTURES, args.overwrite, args.video)
     options = {name: value for name in UNIT_OPTIONS if (value := getattr(args, name)) is not None}
-    if not args.deconvolve and not options:
+    # Weights alone give no answer to explain.
+    if not (args.deconvolve or options or Path(args.model).is_file()):
         _explain(args)
     elif args.picture:
         _deconvolve(args, options)

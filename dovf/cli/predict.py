@@ -36,8 +36,10 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--overwrite", action="store_true", help="replace those files")
     args = parser.parse_intermixed_args(arguments)
     args.timeline |= any(getattr(args, option) is not None for option in TIMELINE_OPTIONS)
-    args.vtt = args.vtt and output_file(args.vtt, (".vtt",), args.overwrite)
-    args.picture = args.picture and output_file(args.picture, PICTURES, args.overwrite)
+    args.vtt = args.vtt and output_file(args.vtt, (".vtt",), args.overwrite, *args.videos)
+    args.picture = args.picture and output_file(
+        args.picture, PICTURES, args.overwrite, *args.videos
+    )
     from dovf.data.folders import find_videos
 
     paths = [p for v in args.videos for p in (find_videos(Path(v)) if Path(v).is_dir() else [v])]

@@ -1,14 +1,13 @@
 """What the pictures of timelines, explanations and units have in common."""
 
-import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dovf.evaluation.plot import COLOURS, STYLE
 from dovf.footage.frames import filmstrip
-from dovf.footage.outputs import PICTURES, output_file
+from dovf.footage.outputs import PICTURES, File, output_file
 from dovf.store.atomic import replacing
 
 if TYPE_CHECKING:
@@ -18,15 +17,16 @@ if TYPE_CHECKING:
 WIDTH, STRIP_HEIGHT = 10.0, 0.9
 """In inches."""
 GREY = "#8a93a3"
+HATCHES = ("", "//", "\\\\", "..", "xx")
 
 
 @contextmanager
-def canvas(path: str | os.PathLike[str], height: float, width: float = WIDTH) -> Iterator["Figure"]:
-    """A figure, which is saved when the block ends."""
+def canvas(path: File, height: float, *videos: File, width: float = WIDTH) -> Iterator["Figure"]:
+    """A figure about some videos, which is saved when the block ends."""
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    path = output_file(path, PICTURES, overwrite=True)
+    path = output_file(path, PICTURES, True, *videos)
     with style.context(["default", STYLE]), warnings.catch_warnings(), replacing(path) as partial:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield (figure := Figure((width, height), layout="constrained"))
@@ -37,10 +37,19 @@ def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
+def hatch(number: int) -> str:
+    """Tells apart those that have one `colour`."""
+    return HATCHES[number // len(COLOURS) % len(HATCHES)]
+
+
 def caption(text: str, most: int = 40) -> str:
     """The user's text on one short line, without what no font can draw."""
     printable = "".join(c if c.isprintable() else "?" for c in text)
     return printable if len(printable) <= most else f"{printable[: most - 1]}…"
+
+
+def draw_legend(figure: "Figure", keys: Iterable[Any], names: list[str], columns: int) -> None:
+    figure.legend(keys, names, loc="outside lower center", ncols=columns, frameon=False)
 
 
 def draw_filmstrip(axes: "Axes", video: str, duration: float) -> None:

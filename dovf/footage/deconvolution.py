@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from dovf.data.sources import read_collection
 from dovf.errors import InputError, VideoError, require_positive, unknown
+from dovf.footage.outputs import File
 from dovf.hardware import Accelerator, Hardware
 from dovf.models import Network
 from dovf.models.backbone import Backbone
@@ -58,8 +59,8 @@ class _Peaks(NamedTuple):
 
 
 def deconvolve(
-    weights: str | os.PathLike[str],
-    data: str | os.PathLike[str],
+    weights: File,
+    data: File,
     *,
     layers: Sequence[str] = (),
     units: int = 2,

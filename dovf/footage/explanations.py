@@ -1,6 +1,5 @@
 """Why a model gave its answer: what each stream said, and which moments mattered."""
 
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dovf.errors import require_positive
-from dovf.footage.canvas import STRIP_HEIGHT, canvas, caption, colour, draw_filmstrip
+from dovf.footage.canvas import STRIP_HEIGHT, canvas, caption, colour, draw_filmstrip, draw_legend
+from dovf.footage.outputs import File
 from dovf.footage.windows import rows_of, spread
 from dovf.pipeline.predictor import Bags, Model, Prediction, Predictor, loaded
 
@@ -55,13 +55,13 @@ class Explanation:
 
     def to_dict(self) -> dict[str, Any]:
         fields = asdict(self)
-        return fields.pop("prediction") | fields
+        return fields.pop("prediction") | fields | {"decisive": self.moments.index(self.decisive)}
 
-    def draw(self, path: str | os.PathLike[str]) -> None:
+    def draw(self, path: File) -> None:
         """Write a picture: frames above each stream's bars for each moment."""
         label, chance = next(iter(self.prediction.scores.items()))
         titles = {"alone": "Lead of each moment alone", "effect": "Lead lost without each moment"}
-        with canvas(path, 4.8) as figure:
+        with canvas(path, 4.8, self.prediction.path) as figure:
             strip, *panels = figure.subplots(3, sharex=True, height_ratios=[STRIP_HEIGHT, 1.1, 1.1])
             draw_filmstrip(strip, self.prediction.path, self.moments[-1].end)
             heading = f"{caption(label)} ({chance:.0%}) leads {caption(self.rival)} by"
@@ -83,10 +83,10 @@ class Explanation:
                 ]
             panels[-1].set_xlabel("seconds")
             names = [f"{n} says {caption(o.label)}, {o.lead:+.2f}" for n, o in self.streams.items()]
-            figure.legend(bars, names, loc="outside lower center", ncols=3, frameon=False)
+            draw_legend(figure, bars, names, columns=3)
 
 
-def explain(model: Model, video: str | os.PathLike[str], *, moments: int = 6) -> Explanation:
+def explain(model: Model, video: File, *, moments: int = 6) -> Explanation:
     """Classify a video, then each of some equal stretches alone, and the video without each.
 
     Args:

@@ -1,31 +1,31 @@
 """The videos or moments of a collection that are most like a clip."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dovf.data import Clip
 from dovf.device import computing_on
-from dovf.errors import InputError, VideoError, require_positive
+from dovf.errors import InputError, require_positive
 from dovf.evaluation.feature_map import sketch
+from dovf.footage.outputs import File
 from dovf.footage.space import Space
 from dovf.footage.windows import Windows, frozen_extractors, in_order, overlap, window_of
 from dovf.matrices import blocks
+from dovf.models.compute import Compute
 from dovf.normalise import unit_norm
 from dovf.pipeline.building import build_recipe
 from dovf.pipeline.classifier import encode, fit_encoders
 from dovf.pipeline.features import Features
 from dovf.pipeline.layering import Config
 from dovf.pipeline.predictor import Bags, Model, loaded, source_of
+from dovf.video import open_video
 
-File = str | os.PathLike[str]
-
-MOMENTS = Windows(length=3, clip_seconds=6, overlap=3)
+MOMENTS = Windows(length=3)
 """Without a model, which knows the length of its clips."""
 SCORES, SCORES_SAY = "/scores", 2
 """A model's class scores are one more stream, with so many times the weight of all the others."""
@@ -92,7 +92,8 @@ class Index:
     def search(self, clip: File, top: int = 5) -> list[Match]:
         """The best matches, of which no two overlap."""
         require_positive(top=top)
-        query = self._space.place(self._vectors([self._stored_bags(Path(clip))]))
+        bags = self._compute.video(Path(clip), self._recipe.reader, self._recipe.trainer.device)
+        query = self._space.place(self._vectors([bags]))
         count = min(top * self._hits_a_match, len(self._places))
         (similarities,), (rows,) = self._index.search(query, count)
         matches: list[Match] = []
@@ -103,15 +104,11 @@ class Index:
                 matches.append(new)
         return matches[:top]
 
-    def _stored_bags(self, path: Path) -> Bags:
-        features = Features([], self._recipe)
-        # Under the name that the store may know it by.
-        file = features.store.index.identify(path)
-        features.files[clip := Clip(file.path, file.name)] = file
-        features.extract(self._extractors, [clip])
-        if features.skipped:
-            raise VideoError(path, features.skipped[clip])
-        return {source: channel.read(file) for source, channel in features.channels.items()}
+    @cached_property
+    def _compute(self) -> Compute:
+        """For queries, which gain nothing from a job with workers, or a place in the store."""
+        hardware = self._recipe.trainer
+        return Compute(self._extractors, hardware.settled_precision).place(hardware.device)
 
     def _entries(self, features: Features, windows: Windows | None) -> Iterator[Bags]:
         """The bags of each video or window, whose place is noted on the way."""
@@ -120,7 +117,7 @@ class Index:
             duration = next(iter(features.channels.values())).duration(file)
             for start, end in windows.spans(duration).tolist() if windows else [(0.0, duration)]:
                 self._places.append(Match(str(file.path), round(start, 3), round(end, 3), 0))
-                yield {source: window_of(bag, start, end) for source, bag in bags.items()}
+                yield window_of(bags, start, end, self._extractors)
 
     def _vectors(self, entries: Iterable[Bags]) -> dict[str, np.ndarray]:
         entries = iter(entries)
@@ -157,11 +154,6 @@ def search(
         config: With `settings`, the recipe, as for `dovf.extract`.
     """
     require_positive(top=top)
-    require_file(clip)
+    # A wrong query should not wait for a whole collection to be extracted.
+    open_video(clip)
     return Index(data, model=model, moments=moments, config=config, **settings).search(clip, top)
-
-
-def require_file(clip: File) -> None:
-    """A mistyped query should not wait for a whole collection to be extracted."""
-    if not Path(clip).is_file():
-        raise VideoError(clip, "there is no such file")

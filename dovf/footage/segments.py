@@ -11,6 +11,8 @@ from dovf.pipeline.classifier import Classifier
 
 SWITCH_COST = 1.0
 """What a change of label must gain, in log-probability summed over one window's length."""
+STRANGE_LEAD = 3.0
+"""Log-odds of unknown in a strange window."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,24 @@ def unknown_label(classes: list[str]) -> str:
     return label
 
 
-def segments_of(spans: np.ndarray, margins: np.ndarray, classifier: Classifier) -> list[Segment]:
-    """Segments that cover the video. Each moment goes by the window whose middle is nearest."""
+def segments_of(
+    spans: np.ndarray, margins: np.ndarray, strange: np.ndarray, classifier: Classifier
+) -> list[Segment]:
+    """Segments that cover the video. Each moment goes by the window whose middle is nearest.
+
+    Args:
+        strange: For each window, whether its features are like no class's, whatever its margins.
+    """
     middles, temperature = spans.mean(axis=1), classifier.temperature
     edges = np.array([0, *(middles[1:] + middles[:-1]) / 2, spans[-1, 1]])
-    # Unknown is one more class, whose score is the same everywhere.
+    # Unknown is one more class, whose score is the threshold unless the window is strange.
     floor = -np.inf if classifier.unknown_below is None else classifier.unknown_below
-    evidence = np.column_stack([margins, np.full(len(margins), floor)]) / temperature
-    strangeness = expit((floor - margins.max(axis=1)) / temperature)
-    chances = np.column_stack([probabilities(margins, temperature), strangeness])
+    best = margins.max(axis=1)
+    lead = floor - best
+    if floor > -np.inf:
+        lead[strange] = lead[strange].clip(min=STRANGE_LEAD * temperature)
+    evidence = np.column_stack([margins, best + lead]) / temperature
+    chances = np.column_stack([probabilities(margins, temperature), expit(lead / temperature)])
     shares = np.diff(edges) / np.ptp(spans[0])
     path = best_path(evidence * shares[:, None], SWITCH_COST)
     labels = [*classifier.classes, unknown_label(classifier.classes)]

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from dovf.bag import Bag
 from dovf.errors import VideoError
 from dovf.extractor import Chunk, Extractor
 from dovf.footage.frames import with_video
-from dovf.footage.windows import Windows, in_order, rows_of, window_of
+from dovf.footage.windows import Windows, in_order, rows_from, window_of
 from dovf.models.compute import Compute, Piece
 from dovf.pipeline.predictor import Bags
 from dovf.scanning import Start
@@ -74,24 +74,23 @@ def _frozen(video: Video, extractor: Extractor) -> Chunk:
 class _Slider:
     """Holds features only from when they come until the last window that needs them is out."""
 
-    def __init__(self, extractors: Iterable[str], spans: np.ndarray) -> None:
-        self._spans = deque(spans)
+    def __init__(self, extractors: Mapping[str, Extractor], spans: np.ndarray) -> None:
+        self._extractors, self._spans = extractors, deque(spans)
         self._held: dict[tuple[str, str], Bag] = {}
         self._complete_until = dict.fromkeys(extractors, 0.0)
 
     def add(self, piece: Piece) -> None:
         extractor, bags = piece
-        needed_from = self._spans[0][0]
         for output, bag in bags.items():
             if len(bag):
                 # Neighbouring chunks may interleave, so only what precedes this one is complete.
                 self._complete_until[extractor] = bag.times.min()
             if (old := self._held.get((extractor, output))) is not None:
-                bag = Bag.join([rows_of(old, old.times >= needed_from), bag])
+                bag = Bag.join([rows_from(old, self._spans[0][0]), bag])
             self._held[extractor, output] = in_order(bag)
 
     def windows(self, *, finished: bool = False) -> Iterator[Bags]:
         until = math.inf if finished else min(self._complete_until.values())
         while self._spans and self._spans[0][1] <= until:
             start, end = self._spans.popleft()
-            yield {channel: window_of(bag, start, end) for channel, bag in self._held.items()}
+            yield window_of(self._held, start, end, self._extractors)

@@ -1,6 +1,5 @@
 """A short video of the strongest, or the most varied, stretches of a long one."""
 
-import os
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -14,7 +13,7 @@ from dovf.encoders import Mean
 from dovf.errors import InputError, require_positive, unknown
 from dovf.evaluation.feature_map import reduce, sketch
 from dovf.footage.frames import pictures_at, with_video
-from dovf.footage.outputs import output_file
+from dovf.footage.outputs import File, output_file
 from dovf.footage.sliding import slide
 from dovf.footage.space import Space
 from dovf.footage.timelines import timeline
@@ -27,7 +26,7 @@ from dovf.pipeline.predictor import Bags, Model, Predictor, loaded
 from dovf.pipeline.recipe import Recipe
 from dovf.store.atomic import replacing
 from dovf.video import Video
-from dovf.video.writing import write_frames
+from dovf.video.writing import write_video
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,8 @@ class Highlight:
 
 
 def highlights(
-    video: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    video: File,
+    out: File,
     *,
     model: Model | None = None,
     label: str | None = None,
@@ -65,9 +64,7 @@ def highlights(
         config: With `settings`, the recipe whose features are used if there is no model.
     """
     require_positive(count=count, length=length)
-    source, out = Path(video), output_file(out, (".mp4",), overwrite)
-    if out.exists() and source.exists() and out.samefile(source):
-        raise InputError(f"{out} is the video itself; choose another name.")
+    source, out = Path(video), output_file(out, (".mp4",), overwrite, video)
     recipe = build_recipe(config, settings)
     if model is not None:
         chosen = _strongest(loaded(model, recipe.trainer.accelerator), source, label, count, length)
@@ -131,7 +128,7 @@ def _varied(recipe: Recipe, source: Path, count: int, length: float) -> list[Hig
             widths[name] = len(parts[-1])
         return np.concatenate(parts)
 
-    windows = Windows(length, clip_seconds=2 * length, overlap=1)
+    windows = Windows(length, overlap=1)
     spans, rows = slide(source, windows, means, compute, recipe.reader, device)
     streams = dict(zip(widths, np.hsplit(rows, np.cumsum(list(widths.values()))[:-1]), strict=True))
     points = reduce(Space(streams, {n: s.weight for n, s in recipe.streams.items()}).place(streams))
@@ -152,4 +149,4 @@ def _write(video: Video, chosen: list[Highlight], path: Path) -> None:
     seconds = [h.start + (np.arange(n) + 0.5) * step for h, n in zip(chosen, counts, strict=True)]
     width, height = (side + side % 2 for side in video.size)
     pictures = pictures_at(video, np.sort(np.concatenate(seconds)), (width, height))
-    write_frames(path, pictures, fps=video.fps)
+    write_video(path, pictures, fps=video.fps)

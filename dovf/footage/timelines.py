@@ -1,23 +1,42 @@
 """What happens when, in a video of any length."""
 
 import html
-import os
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dovf.device import computing_on
 from dovf.errors import InputError
-from dovf.footage.canvas import GREY, STRIP_HEIGHT, WIDTH, canvas, caption, colour, draw_filmstrip
-from dovf.footage.outputs import clock
+from dovf.footage.canvas import (
+    GREY,
+    STRIP_HEIGHT,
+    WIDTH,
+    canvas,
+    caption,
+    colour,
+    draw_filmstrip,
+    draw_legend,
+    hatch,
+)
+from dovf.footage.outputs import File, clock, output_file
 from dovf.footage.segments import Segment, segments_of
 from dovf.footage.sliding import slide
 from dovf.footage.windows import Windows
 from dovf.heads import probabilities
-from dovf.pipeline.predictor import Model, Prediction, loaded
+from dovf.motion import MotionHistograms
+from dovf.pipeline.predictor import Bags, Model, Prediction, Predictor, loaded, source_of
 from dovf.store.atomic import replacing
 
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+STILL_LIKENESS = 0.5
+"""Stillness is encoded alike wherever it is, so a class that holds it is at least this like it."""
+KEYS_A_ROW = 5
 LETTER_WIDTH = 0.085
 """Of a bold label, in inches."""
 
@@ -40,50 +59,64 @@ class Timeline:
     chances: np.ndarray
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self.prediction) | {"timeline": list(map(asdict, self.segments))}
+        """What `dovf predict --timeline --json` prints of a video."""
+        keys = "start", "end", "label", "score"
+        segments = [{key: getattr(segment, key) for key in keys} for segment in self.segments]
+        return asdict(self.prediction) | {"timeline": segments}
 
-    def write_webvtt(self, path: str | os.PathLike[str]) -> None:
+    def write_webvtt(self, path: File) -> None:
         """Write subtitles, a cue for each segment."""
         cues = [
             f"{clock(s.start)} --> {clock(s.end)}\n"
             f"{html.escape(' '.join(s.label.split()), quote=False)} ({s.score:.0%})\n"
             for s in self.segments
         ]
-        with replacing(Path(path)) as partial:
-            partial.write_text("\n".join(["WEBVTT\n", *cues]), "utf-8", errors="replace")
+        with replacing(output_file(path, (".vtt",), True, self.prediction.path)) as file:
+            file.write_text("\n".join(["WEBVTT\n", *cues]), "utf-8", errors="replace")
 
-    def draw(self, path: str | os.PathLike[str]) -> None:
+    def draw(self, path: File) -> None:
         """Write a picture: frames, the segments, and the probabilities of their classes."""
-        duration, classes = self.spans[-1, 1], list(self.prediction.margins)
-        shown = dict.fromkeys(s.label for s in self.segments if s.known)
-        colours = {label: colour(number) for number, label in enumerate(shown)}
-        heights = [STRIP_HEIGHT, 0.42, 0.8]
-        with canvas(path, sum(heights) + 0.85 + 0.2 * (len(shown) // 5)) as figure:
+        video, classes = self.prediction.path, list(self.prediction.margins)
+        shown = list(dict.fromkeys(s.label for s in self.segments if s.known))
+        heights, duration = [STRIP_HEIGHT, 0.42, 0.8], self.spans[-1, 1]
+        with canvas(path, sum(heights) + 0.85 + 0.2 * (len(shown) // KEYS_A_ROW), video) as figure:
             strip, bars, curves = figure.subplots(3, sharex=True, height_ratios=heights)
-            draw_filmstrip(strip, self.prediction.path, duration)
+            draw_filmstrip(strip, video, duration)
             bars.set(ylim=(0, 1))
             bars.set_axis_off()
-            keys = {}
-            for s in self.segments:
-                face, text = colours.get(s.label, GREY), caption(s.label)
-                fits = len(text) * LETTER_WIDTH < (s.end - s.start) / duration * WIDTH
-                keys[s.label] = bars.axvspan(s.start, s.end, fc=face, ec="white", lw=fits * 1.5)
-                if fits:
-                    look = {"c": "white", "weight": "bold", "ha": "center", "va": "center"}
-                    bars.text((s.start + s.end) / 2, 0.48, text, **look)
+            keys = {s.label: _draw_segment(bars, s, shown, duration) for s in self.segments}
             times = [0, *self.spans.mean(axis=1), duration]
-            for label, line in colours.items():
+            for number, label in enumerate(shown):
                 chances = np.pad(self.chances[:, classes.index(label)], 1, mode="edge")
-                curves.plot(times, chances, c=line, lw=1.5)
-                curves.fill_between(times, chances, fc=line, alpha=0.12)
+                curves.plot(
+                    times, chances, c=colour(number), lw=1.5, ls="--" if hatch(number) else "-"
+                )
+                curves.fill_between(times, chances, fc=colour(number), alpha=0.12)
             curves.set(ylim=(0, 1.05), yticks=[0, 1], xlabel="seconds", ylabel="probability")
-            names = [caption(label, 22) for label in keys]
-            figure.legend(keys.values(), names, loc="outside lower center", ncols=6, frameon=False)
+            draw_legend(figure, keys.values(), [caption(label, 24) for label in keys], KEYS_A_ROW)
+
+
+def _draw_segment(axes: "Axes", segment: Segment, shown: list[str], duration: float) -> "Artist":
+    number, text = shown.index(segment.label) if segment.known else 0, caption(segment.label)
+    face = colour(number) if segment.known else GREY
+    fits = (len(text) + 2) * LETTER_WIDTH < (segment.end - segment.start) / duration * WIDTH
+    if fits:
+        look = {"c": "white", "weight": "bold", "ha": "center", "va": "center"}
+        axes.text(
+            (segment.start + segment.end) / 2,
+            0.48,
+            text,
+            look,
+            bbox={"fc": face, "lw": 0, "pad": 1},
+        )
+    return axes.axvspan(
+        segment.start, segment.end, fc=face, ec="white", lw=fits * 1.5, hatch=hatch(number)
+    )
 
 
 def timeline(
     model: Model,
-    video: str | os.PathLike[str],
+    video: File,
     *,
     window: float | None = None,
     unknown_below: float | None = None,
@@ -94,6 +127,7 @@ def timeline(
         model: What `dovf.load` returns, or a model's folder.
         window: Seconds that are classified at once. By default, about half a training clip.
         unknown_below: The fused margin under which a stretch is unknown, in place of the model's.
+            With `-inf`, nothing is unknown.
     """
     if unknown_below is not None and not unknown_below < np.inf:
         raise InputError(f"unknown_below must be a finite margin, not {unknown_below}.")
@@ -101,14 +135,33 @@ def timeline(
     classifier = model.classifier
     if unknown_below is not None:
         classifier = replace(classifier, unknown_below=unknown_below)
-    spans, margins = slide(
+    spans, rows = slide(
         Path(video),
         Windows.of_model(model, window),
-        model.margins,
+        partial(_judge, model),
         model.compute,
         model.reader,
         model.hardware.device,
     )
+    margins, strange = rows[:, :-1], rows[:, -1] > 0
+    segments = segments_of(spans, margins, strange, classifier)
     whole = model.prediction(video, margins.mean(axis=0))
     chances = probabilities(margins, classifier.temperature)
-    return Timeline(whole, segments_of(spans, margins, classifier), spans, margins, chances)
+    return Timeline(whole, segments, spans, margins, chances)
+
+
+def _judge(model: Predictor, window: Bags) -> np.ndarray:
+    """The fused margins, and then 1 if any stream finds the window like none of its classes."""
+    classifier, strange = model.classifier, False
+    with computing_on(model.hardware.gpus):
+        vectors = classifier.vectors(source_of([window]))
+        margins = classifier.fuse(classifier.stream_scores(vectors))
+    for name, stream in classifier.streams.items():
+        if stream.weight and (known := stream.familiarity):
+            extractor, least = model.extractors[name], known.least
+            if isinstance(extractor, MotionHistograms):
+                # Motion's likeness swings with the number of tubes, and is trusted only for a
+                # still scene, which has one as a placeholder.
+                least = STILL_LIKENESS if len(window[name, extractor.outputs[0]]) <= 1 else -1
+            strange |= known.likeness(vectors[name][:])[0] < least
+    return np.append(margins, strange)

@@ -1,6 +1,5 @@
 """Units' responses as filmstrips: the frames, the deconvolution and the optical flow."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from dovf.footage.canvas import canvas, caption
 from dovf.footage.deconvolution import Response
+from dovf.footage.outputs import File
 from dovf.motion.flow import optical_flow
 
 FRAMES, TILE, GAP = 8, 64, 2
@@ -19,10 +19,10 @@ LEAST_SPEED = 0.5
 ROWS = ("frames", "deconvolution", "flow")
 
 
-def draw_responses(responses: Sequence[Response], path: str | os.PathLike[str]) -> None:
+def draw_responses(responses: Sequence[Response], path: File) -> None:
     """Write a picture with a panel for each response, two abreast."""
     rows = -(-len(responses) // 2)
-    with canvas(path, 2.15 * rows, width=11.5) as figure:
+    with canvas(path, 2.15 * rows, *{r.path for r in responses}, width=11.5) as figure:
         for number, response in enumerate(responses, 1):
             axes = figure.add_subplot(rows, 2, number)
             axes.imshow(_strips(response))
@@ -42,12 +42,13 @@ def _strips(response: Response) -> np.ndarray:
     sizes = np.minimum([max(FRAMES, high[0] - low[0]), side, side], shape)
     first, top, left = np.clip((low + high - sizes) // 2, 0, shape - sizes)
     times = first + np.unique(np.arange(FRAMES) * sizes[0] // FRAMES)
-    box = np.s_[times, top : top + sizes[1], left : left + sizes[2]]
-    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in response.frames]
-    # The last frame starts no field of its own, so it shows the one that leads to it.
+    box = np.s_[:, top : top + sizes[1], left : left + sizes[2]]
+    frames, projection = response.frames[times], response.projection[times]
+    greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
+    # A field leads to the next frame that is shown. The last has the one that leads to it.
     fields = optical_flow(np.stack(greys * 2 if len(greys) == 1 else greys))
     flow = np.concatenate([fields, fields[-1:]])
-    rows = [response.frames[box], _on_grey(response.projection[box]), _as_hues(flow[box])]
+    rows = [frames[box], _on_grey(projection[box]), _as_hues(flow[box])]
     return np.vstack([np.hstack([_tile(image) for image in row]) for row in rows])
 
 

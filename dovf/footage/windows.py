@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from dovf.bag import Bag
 from dovf.errors import InputError
 from dovf.extractor import Extractor
-from dovf.pipeline.predictor import Predictor
+from dovf.motion import MotionHistograms
+from dovf.pipeline.predictor import Bags, Predictor
 from dovf.pipeline.recipe import Recipe
 
 OVERLAP = 3
 SHORTEST = 0.1
 LEAST_HALF = 2.0
 """Seconds. Less may not hold a whole movement, so a short training clip is not halved."""
-NETWORK_THINNING = 2
-"""Networks take most of the time, and neighbouring windows make up for their fewer snippets."""
+THINNING = 1.5
+"""A clip has so many times the rows of a window, for which neighbouring windows make up."""
 
 
 def spread(duration: float, length: float, overlap: int = 1) -> np.ndarray:
@@ -43,10 +44,28 @@ def in_order(bag: Bag) -> Bag:
     return rows_of(bag, bag.times.argsort(kind="stable"))
 
 
-def window_of(bag: Bag, start: float, end: float) -> Bag:
-    """A stretch of a bag that is `in_order`, as if it were a video of its own."""
+def rows_from(bag: Bag, start: float) -> Bag:
+    """Of a bag that is `in_order`, all that a window may need that starts no earlier."""
+    before = bag.times[: bag.times.searchsorted(start)]
+    return rows_of(bag, slice(bag.times.searchsorted(before[-1]) if len(before) else 0, None))
+
+
+def window_of(bags: Bags, start: float, end: float, extractors: Mapping[str, Extractor]) -> Bags:
+    """A stretch of bags that are `in_order`, as if it were a video of its own."""
+    return {key: _part(bag, start, end, extractors[key[0]]) for key, bag in bags.items()}
+
+
+def _part(bag: Bag, start: float, end: float, extractor: Extractor) -> Bag:
     part = rows_of(bag, slice(*bag.times.searchsorted([start, end])))
-    return replace(part, times=part.times - start)
+    if not part and extractor.uses_device:
+        # Between samples, and while a recording pauses, the last picture stands.
+        rest = rows_from(bag, start)
+        part = rows_of(rest, rest.times == rest.times[:1])
+    values, times = part.values, part.times - start
+    if isinstance(extractor, MotionHistograms) and extractor.coordinates is True:
+        # Its last column is the time, as a fraction of the video.
+        values = np.column_stack([values[:, :-1], times / (end - start)]).astype(values.dtype)
+    return Bag(values, times, part.positions)
 
 
 def overlap(span: tuple[float, float], others: Iterable[tuple[float, float]]) -> bool:
@@ -65,13 +84,11 @@ class Windows:
 
     Args:
         length: Seconds of a window.
-        clip_seconds: Those of the clips that the extractors' settings are meant for.
         overlap: So many windows cover each moment.
     """
 
     length: float
-    clip_seconds: float
-    overlap: int
+    overlap: int = OVERLAP
 
     def __post_init__(self) -> None:
         if not SHORTEST <= self.length < math.inf:
@@ -82,7 +99,7 @@ class Windows:
         """Half a training clip by default, which finds changes better than a whole one does."""
         clip = max(model.clip_seconds, SHORTEST)
         usual = max(clip / 2, min(clip, LEAST_HALF))
-        return cls(usual if length is None else length, clip, OVERLAP)
+        return cls(usual if length is None else length)
 
     def spans(self, duration: float) -> np.ndarray:
         return spread(duration, self.length, self.overlap)
@@ -90,10 +107,9 @@ class Windows:
     def sampling(
         self, extractors: Mapping[str, Extractor], duration: float = math.inf
     ) -> dict[str, Extractor]:
-        """The extractors at a rate that suits a video, and that leaves no window without a row."""
-        dense = {}
-        for name, extractor in extractors.items():
-            seconds = self.clip_seconds * (NETWORK_THINNING if extractor.uses_device else 1)
-            most = self.length * (extractor.most_rows() or math.inf)
-            dense[name] = extractor.for_long_videos(min(seconds, most, duration))
-        return dense
+        """The extractors at a rate that gives a window about the rows that they give a clip.
+
+        The head has learnt from encodings of so many, and a maximum of far fewer is lower.
+        """
+        seconds = min(THINNING * self.length, duration)
+        return {name: e.for_long_videos(seconds) for name, e in extractors.items()}

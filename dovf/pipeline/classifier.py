@@ -15,6 +15,7 @@ from dovf.heads.base import Folds
 from dovf.heads.fusion import best_labels, weighted_sum
 from dovf.matrices import Matrix, blocks, by_blocks, sample, stacked
 from dovf.normalise import unit_norm
+from dovf.pipeline.familiarity import Familiarity, least_margin
 from dovf.pipeline.recipe import Stream
 
 BagSource = Callable[[str, str], Sequence[Bag]]
@@ -23,8 +24,6 @@ BagSource = Callable[[str, str], Sequence[Bag]]
 UNCALIBRATED_TEMPERATURE = 0.5
 """For each unit of fusion weight, when no training video can be held out."""
 MOST_PCA_ROWS = 16_000
-UNKNOWN_SHARE = 0.03
-"""Of held-out training videos, so many score too low to count as a trained class."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,7 @@ class FittedStream:
     weight: float
     join: list[str]
     pca: PCA | None = None
+    familiarity: Familiarity | None = None
 
 
 @dataclass
@@ -165,11 +165,12 @@ def fit_heads(
         fitted[name].head.fit(X, targets.y)
         if folds:
             held_out[name] = streams[name].head.held_out_scores(X, targets.y, folds)
+            fitted[name].familiarity = Familiarity.of(X, targets.truth, folds)
     if folds:
         scores = classifier.fuse(held_out)
         truth = np.concatenate([targets.truth[rows] for _, rows in folds])
         classifier.temperature = fit_temperature(scores, best_labels(scores, truth))
-        classifier.unknown_below = float(np.quantile(scores.max(axis=1), UNKNOWN_SHARE))
+        classifier.unknown_below = least_margin(scores)
     return classifier
 
 

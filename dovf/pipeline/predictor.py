@@ -17,6 +17,7 @@ from dovf.hardware import Accelerator, Hardware, Precision, has_bf16
 from dovf.heads import probabilities
 from dovf.models.compute import Compute
 from dovf.pipeline.classifier import BagSource, Classifier, FittedStream
+from dovf.pipeline.familiarity import Familiarity
 from dovf.pipeline.state import pack, unpack
 from dovf.store.atomic import write_json
 from dovf.store.entries import Arrays, read_entry, write_entry
@@ -115,6 +116,10 @@ class Predictor:
             }
             for name, stream in classifier.streams.items()
         }
+        for name, stream in classifier.streams.items():
+            if known := stream.familiarity:
+                centres = pack(known.centres, arrays)
+                streams[name]["familiarity"] = {"centres": centres, "least": known.least}
         write_entry(folder / "arrays.safetensors", arrays)
         for name, extractor in self.extractors.items():
             extractor.save_weights(_weights_file(folder, name))
@@ -177,6 +182,9 @@ def _read(folder: Path, hardware: Hardware) -> Predictor:
         encoders = {output: unpack(e, arrays) for output, e in stream["encoders"].items()}
         head, pca = unpack(stream["head"], arrays), unpack(stream["pca"], arrays)
         streams[name] = FittedStream(encoders, head, stream["weight"], stream["join"], pca)
+        if known := stream.get("familiarity"):
+            centres = unpack(known["centres"], arrays)
+            streams[name].familiarity = Familiarity(centres, float(known["least"]))
     classifier = Classifier(saved["classes"], streams, saved["temperature"], saved["calibrated"])
     if (threshold := saved.get("unknown_below")) is not None:
         classifier.unknown_below = float(threshold)
