@@ -23,6 +23,7 @@ from dovf.models.plugged import is_class_path
 from dovf.pipeline.building import build_recipe
 from dovf.pipeline.grid import read_grid
 from tests.doc_commands import check, commands
+from tests.scenes import write_scenes
 from tests.videos import encode, moving_square, write_classes
 from tests.workspace import working_in
 
@@ -67,10 +68,16 @@ def third_stream_and_scores(namespace):
         shutil.copy(ROOT / f"tests/formats/v1/run/scores/split1-{stream}.npz", f"{name}.npz")
 
 
+def long_video_and_c3d(namespace):
+    write_scenes(Path("long.mp4"), "right", "down")
+    Backbone.load("c3d_small", "random").write(Path("c3d.safetensors"))
+
+
 PAGES = {
     "ablations.md": Page(run="mine.yaml --dry-run"),
     "extending.md": Page(run="."),
     "features.md": Page(run="--store features$"),
+    "footage.md": Page(long_video_and_c3d, run="^run|^predict|^highlights|^search"),
     "motion.md": Page(grey_frames),
     "performance.md": Page(
         variables={"UCF": "ucf101/videos --splits ucf101/splits"},
