@@ -20,7 +20,8 @@ BESIDE_PEERS = {
     "reading": "reading",
     "starting": "starting",
 }
-MODULES = BESIDE_PEERS | {"growth": "growth", "many_videos": "many_videos", "gpu": "gpu"}
+ALONE = ("growth", "many_videos", "footage", "kills", "gpu")
+MODULES = BESIDE_PEERS | {name: name for name in ALONE}
 
 
 def main() -> None:

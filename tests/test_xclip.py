@@ -38,8 +38,6 @@ def plainly(w, image):
         y = norm(x, at + "layer_norm1")
         parts = [linear(y, f"{at}self_attn.{name}_proj").chunk(HEADS, 1) for name in "qkv"]
         heads = zip(*parts, strict=True)
-            *(linear(y, f"{at}self_attn.{n}_proj").chunk(HEADS, 1) for n in "qkv"), strict=True
-        )
         y = torch.cat([(q @ k.T / q.shape[1] ** 0.5).softmax(1) @ v for q, k, v in heads], 1)
         x = x + linear(y, at + "self_attn.out_proj")
         y = linear(norm(x, at + "layer_norm2"), at + "mlp.fc1")

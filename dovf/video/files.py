@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-import av
 import numpy as np
 
 from dovf.errors import InputError, VideoError, unknown
@@ -65,14 +64,3 @@ def _read(video: Video, asked: list[int] | None) -> np.ndarray:
     for index, frame in zip(wanted, video.frames(wanted), strict=asked is None):
         pixels[places[index]] = frame.rgb()
     return pixels
-
-
-def write_video(path: str | PathLike[str], frames: np.ndarray, *, fps: int = 25) -> None:
-    """Write uint8 RGB frames (T, H, W, 3), of even height and width, as H.264 in MP4."""
-    with av.open(str(Path(path).absolute()), "w", format="mp4") as container:
-        # One thread makes the bytes the same on every run, and so the same store entry.
-        stream = container.add_stream("libx264", rate=fps, options={"crf": "20", "threads": "1"})
-        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
-        for image in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
-        container.mux(stream.encode())
