@@ -26,6 +26,7 @@ from dovf.models.backbone import CHECKPOINT_KEY, Backbone
 from dovf.models.blueprint import Blueprint, channels_last
 from dovf.models.consensus import Consensus, video_head
 from dovf.models.layers import read_snippets
+from dovf.models.short_inputs import PaddingShortInputs
 from dovf.models.viewing import Viewing
 
 SNIPPETS_PER_PASS = 8
@@ -148,10 +149,11 @@ class VideoClassifier(LightningModule, ABC):
     def forward(self, snippets: Tensor) -> Tensor:
         """Logits (N, classes) of N videos' uint8 snippets (N, snippets, steps, h, w, channels)."""
         images = self.backbone.blueprint.images(snippets.flatten(0, 1))
-        if head := video_head(self.net):
-            evidence = head.evidence(self.net, self.net.forward_features(images), images)
-            return head(evidence.unflatten(0, snippets.shape[:2]))
-        return self.consensus(self.net(images).unflatten(0, snippets.shape[:2]))
+        with PaddingShortInputs():
+            if head := video_head(self.net):
+                evidence = head.evidence(self.net, self.net.forward_features(images), images)
+                return head(evidence.unflatten(0, snippets.shape[:2]))
+            return self.consensus(self.net(images).unflatten(0, snippets.shape[:2]))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         logits = self(batch.snippets)
