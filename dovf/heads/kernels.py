@@ -1,5 +1,7 @@
 """The additive χ² kernel, and the linear one."""
 
+import math
+
 import numba
 import numpy as np
 
@@ -55,7 +57,9 @@ def _on_gpu(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
 
 def _on_cpu(sides: list[np.ndarray]) -> np.ndarray:
     sides = [np.ascontiguousarray(side) for side in sides]
-    unit = max(float(side.max(initial=0)) for side in sides) / float(RANGE)
+    # A power of two scales exactly, so a row's rounding does not depend on the other rows.
+    _, exponent = math.frexp(max(side.max(initial=0) for side in sides))
+    unit = 2.0**exponent / float(RANGE)
     inverses = [_inverses(side, unit) for side in sides]
     kernel = np.empty((len(sides[0]), len(sides[-1])), np.float32)
     arrays = sides[0], sides[-1], inverses[0], inverses[-1], kernel
