@@ -64,6 +64,19 @@ def test_any_view_and_any_clip(tmp_path, backbone, view, count):
     assert bags["directions"].values.any() == (count > 1)
 
 
+class Rows(torch.nn.Sequential):
+    def __init__(self):
+        super().__init__(torch.nn.AdaptiveAvgPool2d(2), torch.nn.Flatten())
+
+
+@pytest.mark.parametrize("backbone", [f"{__name__}.Rows", "crossvit_tiny_240", "coat_lite_tiny"])
+def test_a_network_that_ends_in_no_map_is_one_cell(tmp_path, backbone):
+    network = Network(backbone, "random", view="follow", **GUIDED | {"samples": 1, "size": None})
+    bags = bags_of(encode(tmp_path / "a.mp4", moving_square()), network)
+    assert bags["moving"].values == pytest.approx(bags["pooled"].values)
+    assert bags["directions"].values.shape == (1, 3 * bags["pooled"].values.shape[1])
+
+
 def test_a_flow_network_cannot_be_guided():
     with pytest.raises(InputError, match="A flow network has no view follow"):
         Network("bninception", "random", options={"in_chans": 4}, view="follow").module()

@@ -95,7 +95,8 @@ def _read_layers(
         with suppress(_AllRead):
             features = viewing.of_crops(net, net.forward_features(images), images)
             if guided := set(layers).intersection(GUIDED_LAYERS):
-                pooled = pooled_by_motion(as_grid(net, features, images), viewing.motion(snippets))
+                cells = _last_cells(net, features, images)
+                pooled = pooled_by_motion(cells, viewing.motion(snippets))
                 for layer in guided:
                     keep(layer, pooled[layer])
             if "pooled" in layers:
@@ -111,6 +112,14 @@ def _read_layers(
     if unused := set(layers) - set(rows):
         raise InputError(f"The network never calls its layer '{unused.pop()}'; choose another.")
     return rows
+
+
+def _last_cells(net: Any, features: object, images: Tensor) -> Tensor:
+    """The last map. The default recipe asks any network for one, so `pooled` may stand in."""
+    if isinstance(features, Tensor) and features.ndim > 2:
+        with suppress(InputError):
+            return as_grid(net, features, images)
+    return net.forward_head(features, pre_logits=True)[:, None, None, None]
 
 
 def _scores(layer: str, logits: Tensor) -> Tensor:
