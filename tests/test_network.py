@@ -118,6 +118,13 @@ def test_miscounted_long_video_is_sampled_again(real_data, monkeypatch):
     assert np.array_equal(bags_of(path, extractor)["pooled"].values, held.values)
 
 
+def test_loading_leaves_every_generator_alone(monkeypatch):
+    seeded, state = [], torch.get_rng_state()
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeded.append)
+    first, second = (Network("test_resnet", "random").loaded.digest() for _ in range(2))
+    assert first == second and not seeded and torch.equal(state, torch.get_rng_state())
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -68,7 +68,8 @@ class Backbone:
                 # Its constructor is all the pretraining that a user's class has.
                 weights = "random" if weights == "pretrained" else weights
                 state = None if weights == "random" or layout else _bare_state(weights)
-            torch.manual_seed(seed)
+            # Only the CPU's generator, as only that is put back.
+            torch.default_generator.manual_seed(seed)
             if weights in ("pretrained", "random") or state is not None:
                 name = name or default
                 options = complete_options(name, options or {})
