@@ -132,6 +132,7 @@ def test_loading_leaves_every_generator_alone(monkeypatch):
         ({"backbone": "resnet18.a1_in1"}, "did you mean 'resnet18.a1_in1k'"),
         ({"layers": ["layer_4"]}, "did you mean 'layer4'"),
         ({"backbone": "test_vit", "size": 50}, "cannot take frames of size 50"),
+        ({"backbone": "c3d_small", "size": 168}, "set size to its own, 56"),
         ({"weights": "nowhere.safetensors"}, "nowhere.safetensors"),
     ],
 )

@@ -60,9 +60,11 @@ class TunedNetwork(nn.Module):
             if view == "ten_crop_pooled":
                 self.viewing.require_maps(self.net, self.net.forward_features(crop.images(blank)))
         except (AssertionError, RuntimeError) as error:
+            own = self.net.pretrained_cfg.get("input_size", [side])[-1]
+            hint = "" if own == side else f"; set size to its own, {own}"
             raise InputError(
                 f"{self.blueprint.name} cannot take frames of size {side}: "
-                f"{str(error).splitlines()[0].rstrip('.')}."
+                f"{str(error).splitlines()[0].rstrip('.')}{hint}."
             ) from error
         for parameter in self.net.parameters():
             parameter.data = channels_last(parameter.data)
