@@ -77,6 +77,7 @@ def test_a_written_video_keeps_its_rate_and_colours(tmp_path):
         ("a.mp4 --out link.mp4 --overwrite", "the video itself"),
         ("a.mp4 --out new.avi", "must end in .mp4"),
         ("a.mp4 --out new.mp4 --count 0", "above zero"),
+        ("a.mp4 --out new.mp4 --length 0.001 --model MODEL", "0.1 seconds or more"),
         ("a.mp4 --out new.mp4 --label left", "needs a model"),
         ("a.mp4 --out new.mp4 --label $x^3$ --model MODEL", "did you mean '$x^2$'"),
         ("a.mp4 --out old.mp4 --overwrite --label $x^2$ --model MODEL", "Nothing in"),

@@ -17,7 +17,7 @@ from dovf.footage.outputs import File, output_file
 from dovf.footage.sliding import slide
 from dovf.footage.space import Space
 from dovf.footage.timelines import timeline
-from dovf.footage.windows import Windows, frozen_extractors, overlap
+from dovf.footage.windows import SHORTEST, Windows, frozen_extractors, overlap
 from dovf.models.compute import Compute
 from dovf.normalise import unit_norm
 from dovf.pipeline.building import build_recipe
@@ -64,6 +64,8 @@ def highlights(
         config: With `settings`, the recipe whose features are used if there is no model.
     """
     require_positive(count=count, length=length)
+    if length < SHORTEST:
+        raise InputError(f"length must be {SHORTEST} seconds or more, not {length}.")
     source, out = Path(video), output_file(out, (".mp4",), overwrite, video)
     recipe = build_recipe(config, settings)
     if model is not None:
