@@ -47,7 +47,8 @@ class Network(Extractor):
         samples: `25` snippets a video, `2/s`, `every 8` or `all`.
         view: `centre`, `five_crop` (and the corners), `ten_crop` (and their mirrors), or `whole`.
             `ten_crop_pooled` approximates `ten_crop` from the maps of the frame and its mirror.
-            `follow` is a square around whatever moves.
+            `follow` is a square around whatever moves. It ignores `resize`, and the positions of
+            its `cells` are within that square.
         size: Side of a crop; by default the network's own. The whole frame keeps its shape, at
             about `size`² pixels if that is given.
         resize: What frames are resized to before cropping: a short side, or [width, height]. By

@@ -1,4 +1,4 @@
-"""Opening, reading and writing video files."""
+"""Opening a video, and reading its frames into an array."""
 
 import math
 from collections import defaultdict
