@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -39,6 +40,13 @@ def test_the_moment_with_the_action_decides(cli, clips, tmp_path):
     assert (moment["start"], moment["end"], moment["label"]) == (1.6, 2.4, NAMES["left"])
     assert any(text.startswith(f"motion says {NAMES['left']}") for text in svg_texts(svg))
     assert "rests most on 1.60-2.40 s" in cli("explain", model, path, "--moments", 4).out
+
+
+def test_no_moment_decides_if_none_is_missed(cli, clips, monkeypatch):
+    why = dovf.explain(RELEASED, clips / "down" / "0.mp4", moments=2)
+    spare = [replace(moment, effect={"motion": -0.2}) for moment in why.moments]
+    monkeypatch.setattr(dovf, "explain", lambda *_, **__: replace(why, moments=spare))
+    assert "rests on no one moment" in cli("explain", RELEASED, why.prediction.path).out
 
 
 def test_one_moment_is_the_whole(clips):

@@ -11,6 +11,8 @@ from dovf.footage.outputs import PICTURES, output_file
 
 UNIT_OPTIONS = ("layers", "units", "clips", "layout")
 UNIT_FACTS = ("layer", "unit", "activation", "start", "path")
+LEAST_SHOWN = 0.005
+"""A smaller lead is printed as zero."""
 
 
 def main(arguments: list[str]) -> None:
@@ -59,7 +61,10 @@ def _explain(args: argparse.Namespace) -> None:
         for m in why.moments
     ]
     print_table(["seconds", "alone says", "lead alone", "lead lost without it"], rows)
-    print(f"\nThe answer rests most on {why.decisive.start:.2f}-{why.decisive.end:.2f} s.")
+    if sum(why.decisive.effect.values()) >= LEAST_SHOWN:
+        print(f"\nThe answer rests most on {why.decisive.start:.2f}-{why.decisive.end:.2f} s.")
+    else:
+        print("\nThe answer rests on no one moment: no lead is lost without any of them.")
 
 
 def _deconvolve(args: argparse.Namespace, options: dict[str, Any]) -> None:
