@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> None:
     parser = Parser.of("explain")
     parser.add_argument("model", help="a run's model folder; to deconvolve, also a weights file")
     parser.add_argument("video", help="a video; to deconvolve, also a folder or a manifest")
-    parser.add_argument("--moments", type=int, default=6, help="stretches to weigh; default: 6")
+    parser.add_argument("--moments", type=int, default=3, help="stretches to weigh; default: 3")
     parser.add_argument("--picture", help="draw the answer in this file, such as why.png")
     parser.add_argument("--overwrite", action="store_true", help="replace that file")
     parser.add_argument("--json", action="store_true", help="print the answer as JSON")

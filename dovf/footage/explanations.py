@@ -86,7 +86,7 @@ class Explanation:
             draw_legend(figure, bars, names, columns=3)
 
 
-def explain(model: Model, video: File, *, moments: int = 6) -> Explanation:
+def explain(model: Model, video: File, *, moments: int = 3) -> Explanation:
     """Classify a video, then each of some equal stretches alone, and the video without each.
 
     Args:
