@@ -6,6 +6,9 @@ import multiprocessing
 import os
 import shutil
 import signal
+import socket
+import subprocess
+import sys
 import threading
 import time
 from functools import partial
@@ -14,6 +17,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 import dovf
 from dovf import scanning
@@ -24,7 +28,7 @@ from tests.conftest import TINY, TINY_TSN
 from tests.test_trained_streams import RECIPE
 
 pytestmark = pytest.mark.skipif(
-    multiprocessing.get_all_start_methods()[0] != "fork", reason="workers must inherit the faults"
+    workers.CONTEXT.get_start_method() != "fork", reason="workers must inherit the faults"
 )
 DEFAULT_WORKERS = {"trainer.workers": None}
 CRASHED = "the decoder crashed on it (Segmentation fault)"
@@ -162,6 +166,56 @@ def test_videos_are_read_even_if_no_worker_can_start(monkeypatch):
 
 
 def test_spawned_workers(monkeypatch):
-    monkeypatch.setattr(multiprocessing, "Process", multiprocessing.get_context("spawn").Process)
+    monkeypatch.setattr(workers, "CONTEXT", multiprocessing.get_context("spawn"))
     jobs = jobs_of(partial(range, 1), partial(signal.raise_signal, signal.SIGKILL))
     assert events(jobs, 1) == [[0, End()], [End("the decoder crashed on it (Killed)")]]
+
+
+UNGUARDED = """
+import multiprocessing
+from functools import partial
+from pathlib import Path
+from dovf.data import workers
+from dovf.store import VideoFile
+
+workers.CONTEXT = multiprocessing.get_context("spawn")
+jobs = [workers.Job(VideoFile(Path(str(n)), "", ""), partial(range, 0)) for n in range(9999)]
+print(len(list(workers.in_workers(jobs, 1))))
+"""
+
+
+def test_an_unguarded_script_with_more_jobs_than_a_pipe_holds(tmp_path):
+    (script := tmp_path / "script.py").write_text(UNGUARDED)
+    assert subprocess.check_output([sys.executable, script], text=True, timeout=300) == "9999\n"
+
+
+def test_a_tensor_outlives_its_worker():
+    messages = in_workers(jobs_of(lambda: ["first", torch.ones(3)]), 1)
+    next(messages)
+    for worker in multiprocessing.active_children():
+        worker.join()
+    assert next(messages).event.tolist() == [1, 1, 1]
+    assert [message.event for message in messages] == [End()]
+
+
+def test_beats_are_no_ctrl_c_to_the_parents_event_loop():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.setblocking(False)
+        before = signal.set_wakeup_fd(theirs.fileno())
+        try:
+            events(jobs_of(one_long_call), 1)
+        finally:
+            signal.set_wakeup_fd(before)
+        theirs.send(b".")
+        assert signal.SIGINT not in ours.recv(999)
+
+
+def test_a_spawned_worker_extracts_the_same(clips, tmp_path, monkeypatch):
+    here = dovf.extract(clips / "left", config=TINY)
+    monkeypatch.setattr(workers, "CONTEXT", multiprocessing.get_context("spawn"))
+    monkeypatch.setattr(workers, "_messages", None)
+    there = dovf.extract(clips / "left", config=[TINY, {"trainer.workers": 1}], store=tmp_path)
+    for channel in ("appearance/pooled", "motion/hof"):
+        for ours, theirs in zip(here.bags(channel), there.bags(channel), strict=True):
+            assert (ours.values == theirs.values).all()

@@ -7,7 +7,9 @@ import _thread
 import logging
 import multiprocessing
 import os
+import pickle
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -16,7 +18,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
-from multiprocessing.reduction import ForkingPickler
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,8 @@ from dovf.store import VideoFile
 
 log = logging.getLogger(__name__)
 
+# Named, because Python 3.14 stops forking by default. macOS and Windows cannot fork safely.
+CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 HUNG = "the decoder hung on it"
 PATIENCE = 120.0
 """Seconds that one call into native code may take, however long the whole video does."""
@@ -91,14 +95,16 @@ class _Worker:
 
     def __init__(self, jobs: Iterable[Job], alone: bool) -> None:
         self.jobs, self._alone = deque(jobs), alone
-        self._process: multiprocessing.Process | None = None
+        self._process: BaseProcess | None = None
 
     def start(self) -> None:
         self.pipe, theirs = multiprocessing.Pipe()
         self._beats = multiprocessing.RawValue("Q")
         self._seen, self._silence, self._looked, self._queued = 0, 0.0, time.monotonic(), 0.0
-        arguments = (self.jobs, theirs, self._beats, self._alone)
-        process = multiprocessing.Process(target=_work, args=arguments, daemon=True)
+        # A spawned one asks for its jobs. Large arguments would hang this if it died on starting.
+        inherited = self.jobs if CONTEXT.get_start_method() == "fork" else None
+        arguments = (inherited, theirs, self._beats, self._alone)
+        process = CONTEXT.Process(target=_work, args=arguments, daemon=True)
         with theirs:
             process.start()
         self._process = process
@@ -112,9 +118,13 @@ class _Worker:
 
     def receive(self) -> Iterator[Message]:
         try:
-            message = self.pipe.recv()
+            data = self.pipe.recv_bytes()
         except (EOFError, OSError):
             yield from self._bury()
+            return
+        if (message := pickle.loads(data)) is None:
+            with suppress(ConnectionError):
+                self.pipe.send(self.jobs)
             return
         if isinstance(message, Exception):
             raise message
@@ -125,6 +135,10 @@ class _Worker:
 
     def watch(self) -> Iterator[Message]:
         assert self._process
+        # A pipe can outlast its process, as on Windows if that never got so far as to take it.
+        if not self._process.is_alive() and not self.pipe.poll():
+            yield from self._bury()
+            return
         now, beats, queued = time.monotonic(), self._beats.value, _time_queued(self._process)
         # A gap between two looks is no silence: both processes may have been suspended.
         # Nor is the time in which a busy machine gave the worker no core.
@@ -162,7 +176,7 @@ def _reading_time(job: Job) -> float:
     return 0
 
 
-def _time_queued(process: multiprocessing.Process) -> float:
+def _time_queued(process: BaseProcess) -> float:
     """Seconds that it has waited for a core, where the system tells."""
     with suppress(OSError):
         return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[1]) / 1e9
@@ -180,10 +194,19 @@ def _messages(jobs: Iterable[Job]) -> Iterator[Message]:
             yield Message(job.video, End())
 
 
-def _work(jobs: Iterable[Job], pipe: Connection, beats: Any, alone: bool) -> None:
+def _work(jobs: Iterable[Job] | None, pipe: Connection, beats: Any, alone: bool) -> None:
     def beat(*_: object) -> None:
         beats.value += 1
 
+    def send(message: Message | Exception | None) -> None:
+        # Connection.send would pass a tensor as a handle, which ends with this process.
+        pipe.send_bytes(pickle.dumps(message))
+
+    if jobs is None:
+        send(None)
+        jobs = pipe.recv()
+    # Else the parent's event loop, if it has one, takes each beat for a Ctrl-C.
+    signal.set_wakeup_fd(-1)
     # Python runs a handler only between two steps of the main thread, so the beats stop exactly
     # when that is stuck in one call. A real Ctrl-C is then left to the parent.
     signal.signal(signal.SIGINT, beat)
@@ -195,10 +218,10 @@ def _work(jobs: Iterable[Job], pipe: Connection, beats: Any, alone: bool) -> Non
         settle_worker()
     try:
         for message in _messages(jobs):
-            pipe.send(message)
+            send(message)
     except Exception as error:
         with suppress(ConnectionError):
-            pipe.send(_portable(error))
+            send(_portable(error))
 
 
 def _keep_pulse() -> None:
@@ -214,7 +237,7 @@ def _portable(error: Exception) -> Exception:
     """The error with its traceback, in a form that the parent can unpickle."""
     note = "In a worker:\n" + "".join(traceback.format_exception(error))
     try:
-        error = ForkingPickler.loads(ForkingPickler.dumps(error))
+        error = pickle.loads(pickle.dumps(error))
     except Exception:
         error = RuntimeError(repr(error))
     error.add_note(note)
