@@ -202,6 +202,18 @@ def test_prune(cli, seven, store):
     assert [len(channel.entries()) for channel in FeatureStore().channels()] == [6, 6, 6, 6]
 
 
+def test_prune_leaves_other_programs_files(cli, store):
+    FeatureStore(create=True)
+    ours = store / "index" / f".{'0' * 32}.partial"
+    theirs = [store / "downloads/a.mp4.partial", store / "downloads/.b.mp4.partial"]
+    for path in [ours, *theirs]:
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        os.utime(path, (0, 0))
+    cli("store", "prune")
+    assert sorted(store.rglob("*.partial")) == sorted(theirs)
+
+
 def test_store_of_a_later_format(store):
     FeatureStore(create=True)
     (store / "dovf-store.json").write_text('{"version": 99}')

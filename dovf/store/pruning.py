@@ -31,7 +31,8 @@ def prune(
     videos = list(store.index)
     gone = {video for video in videos if missing and not store.index.is_current(video)}
     kept = {video.digest for video in videos if video not in gone}
-    partials = store.root.rglob(f"*{PARTIAL}")
+    # The store may share its folder with the partial downloads of other programs.
+    partials = store.root.rglob(f".*{'[0-9a-f]' * 32}{PARTIAL}")
     doomed = set(filter(_is_abandoned, partials))
     for channel in store.channels():
         if channel in unwanted:
