@@ -11,6 +11,7 @@ import pytest
 
 from benchmarks.commands import before_rename, send
 from benchmarks.kills import Trial
+from dovf import matrices
 from tests.videos import write_classes
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process controls")
@@ -98,6 +99,12 @@ def obey_permissions():
     assert ctypes.CDLL(None).capset(header, none) == 0
 
 
+def obey_permissions_with_little_memory():
+    """Vectors then wait in temporary files, which are usually in the store."""
+    obey_permissions()
+    matrices.MOST_BYTES = 0
+
+
 def make_read_only(folder):
     for path in [folder, *folder.rglob("*")]:
         path.chmod(path.stat().st_mode & ~0o222)
@@ -112,6 +119,7 @@ def test_read_only_folders(tmp_path):
     make_read_only(run.folder / "store")
     assert "1 skipped" in last_words(extract.start(obey_permissions), 0)
     assert "The model is in" in last_words(run.start(obey_permissions), 0)
+    assert "The model is in" in last_words(run.start(obey_permissions_with_little_memory), 0)
     make_read_only(out := run.folder / "out")
     assert last_words(run.start(obey_permissions), 2) == f"dovf: {out}: Permission denied."
     (clips / "left/new.mp4").write_bytes((clips / "left/0.mp4").read_bytes() + bytes(8))

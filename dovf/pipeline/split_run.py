@@ -54,7 +54,7 @@ class SplitRun:
     def execute(self, folder: Path, *, save_model: bool) -> SplitResult:
         """Write the scores, and perhaps the model, into `folder`."""
         files, split = self.features.files, self.features.usable(self.listed)
-        scratch = self.features.store.root
+        scratch = self.features.store.scratch
         # With folds, every video is a training video: that classifier is saved, but never scored.
         refit = self.features.recipe.refit and not split.folds
         sizes = f"{split.n_train} training and {len(split.test)} test videos"
@@ -106,7 +106,7 @@ class SplitRun:
     def _fit(self, clips: Sequence[Clip], *, calibrate: bool) -> Classifier:
         targets, gpus = Targets.to_learn(clips, self.classes), self.features.recipe.trainer.gpus
         folds = self._calibration_folds(clips) if calibrate else []
-        bags, scratch = self._bags(clips), self.features.store.root
+        bags, scratch = self._bags(clips), self.features.store.scratch
         return fit_classifier(self.streams, bags, targets, folds=folds, gpus=gpus, scratch=scratch)
 
     def _calibration_folds(self, clips: Sequence[Clip]) -> Folds:

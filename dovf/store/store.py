@@ -55,6 +55,11 @@ class FeatureStore:
             )
         self.index = VideoIndex(self.root / "index", Outdated(self.root / "channels"))
 
+    @property
+    def scratch(self) -> Path | None:
+        """A folder for large temporary files, or None, for the system's, if this is read-only."""
+        return self.root if os.access(self.root, os.W_OK) else None
+
     def channels(self) -> list[Channel]:
         """Those that hold anything."""
         notes = [
