@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from dovf import InputError
 from dovf.data import Clip, read_collection
+from dovf.data.protocol import Protocol
 from dovf.data.splitting import draw_split, grouped_folds, source_groups
 
 
@@ -226,10 +227,14 @@ def test_manifest_from_another_system(tmp_path):
 
 @pytest.mark.parametrize("twin", ["push_ups", "Push Ups", "pushups", "push\u2013ups", "push-ups."])
 def test_a_class_spelt_two_ways(tmp_path, twin):
+    protocol = Protocol(str(touch(tmp_path, "train/push-ups/a.mp4", f"test/{twin}/b.mp4")))
+    # Extraction needs no labels, so it takes both.
+    assert len(protocol.collection().clips) == 2
     with pytest.raises(InputError, match="spell a class one way"):
-        read_collection(touch(tmp_path, "train/push-ups/a.mp4", f"test/{twin}/b.mp4"))
+        protocol.labelled_clips(protocol.collection())
 
 
 def test_marks_that_tell_classes_apart(tmp_path):
     classes = ["-1", "1", "1-5", "1.5", "15", "A", "A-", "C", "C#", "C++", "yes", "yes?"]
-    assert read_collection(touch(tmp_path, *(f"{c}/a.mp4" for c in classes))).classes == classes
+    protocol = Protocol(str(touch(tmp_path, *(f"{c}/a.mp4" for c in classes))))
+    assert [clip.label for clip in protocol.labelled_clips(protocol.collection())] == classes

@@ -102,7 +102,7 @@ def clean_label(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def check_spelling(source: Path, labels: Iterable[str]) -> None:
+def check_spelling(source: Path | str, labels: Iterable[str]) -> None:
     """Refuse classes that differ only in case, or in the marks between and after their words."""
     spellings: dict[str, str] = {}
     for label in labels:

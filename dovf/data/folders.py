@@ -9,7 +9,6 @@ from pathlib import Path
 from dovf.data.collection import (
     Clip,
     Collection,
-    check_spelling,
     clean_label,
     given_splits,
     role_named,
@@ -102,8 +101,7 @@ def read_folders(root: Path) -> Collection:
             role = role_named(folders.pop(depth)) if len(folders) > 1 else None
         label = clean_label(folders[0]) if folders and (role or depth is None) else None
         roles[Clip(path, "/".join(parts), label)] = role
-    check_spelling(root, classes := sorted_classes(roles))
-    return Collection(list(roles), classes, given_splits(roles))
+    return Collection(list(roles), sorted_classes(roles), given_splits(roles))
 
 
 def _check_frame_folders(root: Path, places: dict[Path, tuple[str, ...]]) -> None:

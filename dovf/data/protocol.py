@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from dovf.data.collection import Clip, Collection, Split, labels_in
+from dovf.data.collection import Clip, Collection, Split, check_spelling, labels_in
 from dovf.data.names import matched_source
 from dovf.data.sources import read_collection
 from dovf.data.splitting import draw_split, leave_out_split, source_groups
@@ -121,6 +121,9 @@ class Protocol:
                 f"A classifier needs two classes or more, but {self.data} has {found}; "
                 "use a folder for each class, or a manifest with a label column."
             )
+        # Only here, as extraction and search take folders of any name.
+        if self.data and not self.splits:
+            check_spelling(self.data, collection.classes)
         splits = self._chosen(collection.splits) if collection.splits else []
         used = {clip for split in splits for clip in split.clips}
         return [clip for clip in collection.clips if (clip in used if splits else clip.label)]
