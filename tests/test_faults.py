@@ -5,13 +5,16 @@ import os
 import resource
 import signal
 import sys
+import time
 from functools import partial
 
 import pytest
 
 from benchmarks.commands import before_rename, send
 from benchmarks.kills import Trial
-from dovf import matrices
+from dovf import FeatureStore, matrices
+from dovf.data import Clip
+from dovf.data.protocol import Roster
 from tests.videos import write_classes
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process controls")
@@ -148,3 +151,18 @@ def test_two_runs_want_one_training(trial, unbroken):
     assert (first.finish(), second.finish()) == (0, 0)
     assert "Epoch" not in second.output
     assert shared.results() == unbroken("run").results()
+
+
+def test_ctrl_c_does_not_wait_for_every_video_to_be_hashed(tmp_path, monkeypatch):
+    begun, store = [], FeatureStore(create=True)
+
+    def identify(path, name):
+        begun.append(name)
+        if name == "0":
+            raise KeyboardInterrupt
+        time.sleep(0.05)
+
+    monkeypatch.setattr(store.index, "identify", identify)
+    with pytest.raises(KeyboardInterrupt):
+        Roster([Clip(tmp_path, str(number)) for number in range(1000)], store)
+    assert len(begun) < 500

@@ -29,13 +29,17 @@ class Roster:
     def __init__(self, clips: Iterable[Clip], store: FeatureStore) -> None:
         self.files: dict[Clip, VideoFile] = {}
         self.skipped: dict[Clip, str] = {}
-        with ThreadPoolExecutor() as pool:
+        pool = ThreadPoolExecutor()
+        try:
             jobs = {clip: pool.submit(store.index.identify, clip.path, clip.name) for clip in clips}
-        for clip, job in jobs.items():
-            try:
-                self.files[clip] = job.result()
-            except VideoError as error:
-                self.skip(clip, error.reason)
+            for clip, job in jobs.items():
+                try:
+                    self.files[clip] = job.result()
+                except VideoError as error:
+                    self.skip(clip, error.reason)
+        finally:
+            # Else Ctrl-C would wait until every video is hashed.
+            pool.shutdown(cancel_futures=True)
 
     def skip(self, clip: Clip, reason: str) -> None:
         log.warning("Skipping %s: %s", clip.path, reason)
