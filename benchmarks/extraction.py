@@ -15,6 +15,7 @@ from benchmarks.measuring import isolated, timed
 from dovf.hardware import Hardware
 from dovf.models.zoo.c3d import C3DNet
 from dovf.normalise import unit_norm
+from dovf.video import open_video
 
 PEER = "benchmarks.peers.mmaction2:features"
 
@@ -35,9 +36,9 @@ def extract(config: Any, videos: list[Path]) -> dict[str, Any]:
 
 
 def tsn(bench: Bench) -> None:
-    net, videos = timm.create_model("resnet50.a1_in1k", pretrained=True).eval(), bench.videos(4)
+    net, videos = timm.create_model("resnet50.a1_in1k", pretrained=True).eval(), _alike(bench, 6)
     torch.save(net.state_dict(), weights := bench.scratch / "resnet50.pth")
-    peer = isolated(PEER, bench.peers, kind="tsn", weights=weights, videos=[videos[0], *videos[:2]])
+    peer = isolated(PEER, bench.peers, kind="tsn", weights=weights, videos=[videos[0], *videos[:3]])
     for precision in _precisions():
         for view, least, images in [
             ("ten_crop", 0.999, torch.zeros(10, 3, 224, 224)),
@@ -68,6 +69,13 @@ def c3d(bench: Bench) -> None:
         compare(work, ours["seconds"], "mmaction2", peer["seconds"], note, operations)
 
 
+def _alike(bench: Bench, count: int) -> list[Path]:
+    """Videos of which both sides take the same frames: the peer's reader miscounts some files."""
+    videos = bench.videos(4 * count)
+    alike = [v for v in videos if len(open_video(v)) == len(open_video(v, reader="decord"))]
+    return alike[::3][:count]
+
+
 def _precisions() -> list[str]:
     return list(dict.fromkeys([Hardware("cpu").settled_precision, "32-true"]))
 
@@ -84,7 +92,7 @@ def _operations(net: torch.nn.Module, images: torch.Tensor) -> int:
 
 
 def _agreement(ours: dict[str, Any], peer: dict[str, Any], least: float) -> str:
-    """Of videos' mean features, as the two may count a file's frames differently."""
+    """Of videos' mean features."""
     a, b = (np.array([rows.mean(0) for rows in side["features"]]) for side in (ours, peer))
     cosine = (unit_norm(a[: len(b)]) * unit_norm(b)).sum(1).min()
     memory = f"{ours['bytes'] / 1e9:.2f} GB against {peer['bytes'] / 1e9:.2f}"
