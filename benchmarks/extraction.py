@@ -36,7 +36,7 @@ def extract(config: Any, videos: list[Path]) -> dict[str, Any]:
 
 
 def tsn(bench: Bench) -> None:
-    net, videos = timm.create_model("resnet50.a1_in1k", pretrained=True).eval(), _alike(bench, 6)
+    net, videos = timm.create_model("resnet50.a1_in1k", pretrained=True).eval(), _alike(bench, 10)
     torch.save(net.state_dict(), weights := bench.scratch / "resnet50.pth")
     peer = isolated(PEER, bench.peers, kind="tsn", weights=weights, videos=[videos[0], *videos[:3]])
     for precision in _precisions():
@@ -57,7 +57,7 @@ def tsn(bench: Bench) -> None:
 
 def c3d(bench: Bench) -> None:
     torch.manual_seed(0)
-    net, videos = C3DNet(num_classes=0, pool5="pad", init="he").eval(), bench.videos(12)
+    net, videos = C3DNet(num_classes=0, pool5="pad", init="he").eval(), bench.videos(30)
     state = {key.replace(".fc.", "."): value for key, value in net.state_dict().items()}
     torch.save(state, weights := bench.scratch / "c3d.pth")
     peer = isolated(PEER, bench.peers, kind="c3d", weights=weights, videos=[videos[0], *videos[:3]])

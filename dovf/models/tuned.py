@@ -21,7 +21,7 @@ from dovf.video import views
 from dovf.video.reader import Size
 
 # In 224 × 224 images. A CPU is fastest while a batch's activations stay in its cache.
-BATCH_ON_CPU, BATCH_ELSEWHERE = 16, 320
+BATCH_ON_CPU, BATCH_ELSEWHERE = 20, 320
 
 
 class TunedNetwork(nn.Module):
