@@ -22,7 +22,7 @@ def read(warm_up: Path, videos: list[Path]) -> dict[str, Any]:
         return [frame.rgb() for frame in video.frames(wanted)]
 
     frames(warm_up)
-    seconds, results = timed(lambda: [frames(path)[0] for path in videos])
+    seconds, results = timed(lambda: [frames(path)[0] for path in videos], min(5, len(videos)))
     return {"seconds": seconds / len(videos), "frame": results[0]}
 
 

@@ -36,5 +36,7 @@ READERS = {
 
 def read(reader: str, warm_up: Path, videos: list[Path], count: int) -> dict[str, Any]:
     READERS[reader](warm_up, count)
-    seconds, frames = timed(lambda: [READERS[reader](video, count)[0].copy() for video in videos])
+    seconds, frames = timed(
+        lambda: [READERS[reader](video, count)[0].copy() for video in videos], min(5, len(videos))
+    )
     return {"seconds": seconds / len(videos), "frame": frames[0]}
