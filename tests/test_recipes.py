@@ -2,6 +2,7 @@ import pytest
 import yaml
 
 from dovf.encoders import VLAD, Mean
+from dovf.models import hub
 from dovf.pipeline.building import build_recipe
 from tests.conftest import TINY
 
@@ -82,8 +83,9 @@ def test_dotted_flags(cli):
     ],
 )
 def test_wrong_settings_get_one_sentence_before_any_work(
-    cli, clips, tmp_path, store, arguments, message
+    cli, clips, tmp_path, store, monkeypatch, arguments, message
 ):
+    monkeypatch.setattr(hub, "hub_file", lambda *_: pytest.fail("weights were asked for"))
     error = cli("run", clips, "--out", tmp_path / "run", *arguments.split(), status=2).err
     assert message in error
     assert error.count("\n") == 1

@@ -150,7 +150,8 @@ class PairRun:
         for name, stream in self.streams.items():
             with blaming(f"streams.{name}.encoder"):
                 stream.check_encoder(n_train)
-            files = self.features.files.values()
+        files = self.features.files.values()
+        for name, stream in self.streams.items():
             refuse_leak(f"The network of {name}", stream.extractor.has_seen, files)
 
     def _margins(

@@ -103,14 +103,19 @@ class Run:
 
     def check(self) -> None:
         """Refuse now what would otherwise fail after the slow stages."""
-        for split in self.splits():
-            self._check(self.features.usable(split))
+        splits = [self.features.usable(split) for split in self.splits()]
+        for split in splits:
+            self._check_settings(split)
+        # The rest needs the networks, which may have to be downloaded.
         for name, stream in self.recipe.streams.items():
             if stream.training:
                 from dovf.pipeline.training import check_training
 
                 with blaming(f"streams.{name}.training"):
                     check_training(stream, self.collection.classes)
+            else:
+                for split in splits:
+                    self._refuse_leaks({name: self.stream_for(name, split)}, split)
 
     def execute(self, folder: Path, *, save_model: bool = True) -> dict[str, Any]:
         """Write the scores and the model into `folder`, and return the metrics."""
@@ -146,15 +151,13 @@ class Run:
             "seconds": dict(self.seconds),
         }
 
-    def _check(self, split: Split) -> None:
+    def _check_settings(self, split: Split) -> None:
         for name, stream in self.recipe.streams.items():
             with blaming(f"streams.{name}.encoder"):
                 stream.check_encoder(split.n_train)
             if stream.training:
                 with blaming(f"streams.{name}.training"):
                     require_one_label(split.clips)
-            else:
-                self._refuse_leaks({name: self.stream_for(name, split)}, split)
 
     def _refuse_leaks(self, streams: Mapping[str, Stream], split: Split) -> None:
         scored = [self.features.files[clip] for clip in split.val + split.test]
