@@ -110,7 +110,10 @@ def check_spelling(source: Path | str, labels: Iterable[str]) -> None:
             MARKS.sub("", unicodedata.normalize("NFKC", label).casefold()), label
         )
         if first != label:
-            raise InputError(f"{source} has both '{first}' and '{label}'; spell a class one way.")
+            raise InputError(
+                f"{source} has both '{first}' and '{label}'; spell a class one way, "
+                "or tell two classes apart by more than case and punctuation."
+            )
 
 
 def labels_in(clips: Iterable[Clip]) -> set[str]:
