@@ -11,7 +11,6 @@ from itertools import pairwise, product
 import av
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -23,6 +22,7 @@ from dovf.footage.outputs import clock
 from dovf.footage.segments import best_path, segments_of, unknown_label
 from dovf.footage.sliding import slide
 from dovf.footage.windows import Windows, spread
+from dovf.hardware import Hardware
 from dovf.models import Network
 from dovf.models.compute import Compute
 from dovf.motion import MotionHistograms
@@ -33,6 +33,7 @@ from tests.features import bags_of
 from tests.scenes import NAMES, RELEASED, SECONDS, scene_frames, svg_texts, trained, write_scenes
 from tests.videos import encode, moving_square
 
+HERE = Hardware("cpu", workers=0)
 ORDER = ["right", "down", "left"]
 MOTION = {"size": 56, "cuboids": [16], "descriptors": ["hof"]}
 NETWORK = {"backbone": "test_resnet", "weights": "random", "samples": 6, "size": 32}
@@ -61,7 +62,7 @@ def windows_of(path, extractor, length):
         return np.zeros(1)
 
     compute = Compute({"only": extractor}, "32-true")
-    return slide(path, Windows(length), keep, compute, "pyav", torch.device("cpu"))[0], bags
+    return slide(path, Windows(length), keep, compute, "pyav", HERE)[0], bags
 
 
 def test_scenes_are_found_and_written(cli, model, video, tmp_path):
@@ -175,7 +176,7 @@ def test_features_are_let_go(tmp_path):
     for count in (20, 800, 2400):  # The first compiles.
         path = encode(tmp_path / "a.mp4", moving_square(count=count))
         tracemalloc.start()
-        slide(path, Windows(2), lambda bags: np.zeros(1), compute, "pyav", torch.device("cpu"))
+        slide(path, Windows(2), lambda bags: np.zeros(1), compute, "pyav", HERE)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.1 * peaks[1]

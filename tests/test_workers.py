@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import json
 import multiprocessing
 import os
 import shutil
@@ -21,8 +22,9 @@ import torch
 
 import dovf
 from dovf import scanning
-from dovf.data import preparation, snippets, workers
+from dovf.data import preparation, snippets, unstored, workers
 from dovf.data.workers import HUNG, End, Job, in_workers
+from dovf.hardware import Hardware
 from dovf.store import VideoFile
 from tests.conftest import TINY, TINY_TSN
 from tests.test_trained_streams import RECIPE
@@ -76,7 +78,7 @@ def faulty(clips, tmp_path, monkeypatch):
 
     for name in faults:
         (own / f"left/{name}.mp4").write_text(name)
-    for module in (scanning, preparation):
+    for module in (scanning, preparation, unstored):
         monkeypatch.setattr(module, "open_video", open_video)
     # Patience ends only for the file that hangs, so a slow machine makes no other look hung.
     monkeypatch.setattr(workers, "PATIENCE", 0)
@@ -99,6 +101,50 @@ def test_the_file_is_named_and_the_others_finish(faulty, tmp_path, config):
 def test_a_lone_video_does_not_take_the_program_with_it(cli, faulty):
     command = ["extract", faulty / "left/crash.mp4", "--config", TINY, "--trainer.workers", "null"]
     assert CRASHED in cli(*command, status=2).err
+
+
+@pytest.fixture(scope="module")
+def model(clips, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    dovf.run(clips, out=folder / "run", config=TINY, store=folder / "store")
+    return folder / "run"
+
+
+@pytest.mark.parametrize("options", [[], ["--timeline"]], ids=["labels", "timelines"])
+def test_predict_goes_on(cli, model, faulty, options):
+    good = [str(path) for path in sorted((faulty / "right").iterdir())[:2]]
+    crashes, hangs = faulty / "left/crash.mp4", faulty / "left/hang.mp4"
+    told = cli("predict", model, good[0], crashes, hangs, good[1], "--json", *options, status=2)
+    assert [answer["path"] for answer in json.loads(told.out)] == good
+    assert f"{crashes}: {CRASHED}" in told.err
+    assert f"{hangs}: {HUNG}" in told.err
+    assert not multiprocessing.active_children()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict {model} {video}",
+        "explain {model} {video}",
+        "highlights {video} --model {model} --out {out}",
+        "search {video} {clips} --model {model}",
+    ],
+    ids=lambda command: command.split()[0],
+)
+def test_a_question_about_a_crashing_video_is_answered(cli, model, faulty, clips, command):
+    places = {"video": faulty / "left/crash.mp4", "out": faulty / "out.mp4"}
+    words = [word.format(model=model, clips=clips, **places) for word in command.split()]
+    assert CRASHED in cli(*words, status=2).err
+
+
+@pytest.mark.parametrize("n_workers", [0, 3])
+def test_many_predictions_are_those_of_each_alone(model, clips, n_workers):
+    predictor, paths = dovf.load(model), sorted(clips.glob("*/*"))
+    paths = [paths[0], *paths, paths[0]]
+    predictor.hardware = Hardware("cpu", workers=n_workers)
+    absent, *answers = predictor.predict_all([clips / "absent.mp4", *paths])
+    assert "no such file" in absent.reason
+    assert answers == [predictor.predict(path) for path in paths]
 
 
 def test_a_crash_in_mid_training_is_one_sentence(cli, clips, tmp_path, monkeypatch):

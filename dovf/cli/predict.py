@@ -1,6 +1,7 @@
 import argparse
 import json
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from dovf.pipeline.predictor import Prediction, Predictor
 
 TIMELINE_OPTIONS = ("vtt", "picture", "window", "unknown_below")
+
+Answers = Iterator[dict[str, Any] | VideoError]
 
 
 def main(arguments: list[str]) -> int:
@@ -51,11 +54,11 @@ def main(arguments: list[str]) -> int:
     if args.timeline and args.unknown_below is predictor.classifier.unknown_below is None:
         print("This model has no threshold for unknown; see --unknown_below.", file=sys.stderr)
     answers = []
-    for path in paths:
-        try:
-            answers.append((_timeline if args.timeline else _label)(predictor, path, args))
-        except VideoError as error:
-            print(f"dovf: {error}", file=sys.stderr)
+    for answer in (_timelines if args.timeline else _labels)(predictor, paths, args):
+        if isinstance(answer, VideoError):
+            print(f"dovf: {answer}", file=sys.stderr)
+        else:
+            answers.append(answer)
     if args.json:
         print(json.dumps(answers))
     return 0 if len(answers) == len(paths) else 2
@@ -66,11 +69,22 @@ def headline(prediction: "Prediction") -> str:
     return f"{prediction.path}: {best}  (then {', '.join(next_best)})"
 
 
-def _label(predictor: "Predictor", path: Path, args: argparse.Namespace) -> dict[str, Any]:
-    prediction = predictor.predict(path)
-    if not args.json:
-        print(headline(prediction))
-    return asdict(prediction)
+def _labels(predictor: "Predictor", paths: list[Path], args: argparse.Namespace) -> Answers:
+    for prediction in predictor.predict_all(paths):
+        if isinstance(prediction, VideoError):
+            yield prediction
+            continue
+        if not args.json:
+            print(headline(prediction))
+        yield asdict(prediction)
+
+
+def _timelines(predictor: "Predictor", paths: list[Path], args: argparse.Namespace) -> Answers:
+    for path in paths:
+        try:
+            yield _timeline(predictor, path, args)
+        except VideoError as error:
+            yield error
 
 
 def _timeline(predictor: "Predictor", path: Path, args: argparse.Namespace) -> dict[str, Any]:

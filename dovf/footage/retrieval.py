@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dovf.data.unstored import duration_of
 from dovf.device import computing_on
 from dovf.errors import InputError, require_positive
 from dovf.evaluation.feature_map import sketch
@@ -23,7 +24,6 @@ from dovf.pipeline.classifier import encode, fit_encoders
 from dovf.pipeline.features import Features
 from dovf.pipeline.layering import Config
 from dovf.pipeline.predictor import Bags, Model, loaded, source_of
-from dovf.video import open_video
 
 MOMENTS = Windows(length=3)
 """Without a model, which knows the length of its clips."""
@@ -92,7 +92,8 @@ class Index:
     def search(self, clip: File, top: int = 5) -> list[Match]:
         """The best matches, of which no two overlap."""
         require_positive(top=top)
-        bags = self._compute.video(Path(clip), self._recipe.reader, self._recipe.trainer.device)
+        reader, hardware = self._recipe.reader, self._recipe.trainer
+        bags = self._compute.video(Path(clip), reader, hardware.device, hardware.settled_workers)
         query = self._space.place(self._vectors([bags]))
         count = min(top * self._hits_a_match, len(self._places))
         (similarities,), (rows,) = self._index.search(query, count)
@@ -155,5 +156,5 @@ def search(
     """
     require_positive(top=top)
     # A wrong query should not wait for a whole collection to be extracted.
-    open_video(clip)
+    duration_of(Path(clip), "pyav", workers=1)
     return Index(data, model=model, moments=moments, config=config, **settings).search(clip, top)

@@ -9,17 +9,18 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from dovf.bag import Bag
+from dovf.data.unstored import duration_of
 from dovf.errors import VideoError
 from dovf.extractor import Chunk, Extractor
 from dovf.footage.frames import with_video
 from dovf.footage.windows import Windows, in_order, rows_from, window_of
+from dovf.hardware import Hardware
 from dovf.models.compute import Compute, Piece
 from dovf.pipeline.predictor import Bags
 from dovf.scanning import Start
-from dovf.video import Reader, Video, open_video
+from dovf.video import Reader, Video
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +33,11 @@ def slide(
     row_of: Callable[[Bags], np.ndarray],
     compute: Compute,
     reader: Reader,
-    device: torch.device,
+    hardware: Hardware,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The windows' spans, and a row for each."""
-    extractors = windows.sampling(compute.extractors, open_video(path, reader=reader).duration)
+    device, workers = hardware.device, hardware.settled_workers
+    extractors = windows.sampling(compute.extractors, duration_of(path, reader, workers))
 
     @cache
     def stillness(name: str) -> dict[str, Bag]:
@@ -49,7 +51,7 @@ def slide(
         )
 
     told = time.monotonic()
-    for event in compute.pieces(path, extractors, reader, device):
+    for event in compute.pieces(path, extractors, reader, device, workers):
         if isinstance(event, Start):
             spans = windows.spans(event.duration)
             slider, rows = _Slider(extractors, spans), list[np.ndarray]()

@@ -131,7 +131,7 @@ def _varied(recipe: Recipe, source: Path, count: int, length: float) -> list[Hig
         return np.concatenate(parts)
 
     windows = Windows(length, overlap=1)
-    spans, rows = slide(source, windows, means, compute, recipe.reader, device)
+    spans, rows = slide(source, windows, means, compute, recipe.reader, recipe.trainer)
     streams = dict(zip(widths, np.hsplit(rows, np.cumsum(list(widths.values()))[:-1]), strict=True))
     points = reduce(Space(streams, {n: s.weight for n, s in recipe.streams.items()}).place(streams))
     distinct = len(np.unique(rows, axis=0))

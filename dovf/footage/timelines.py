@@ -141,7 +141,7 @@ def timeline(
         partial(_judge, model),
         model.compute,
         model.reader,
-        model.hardware.device,
+        model.hardware,
     )
     margins, strange = rows[:, :-1], rows[:, -1] > 0
     segments = segments_of(spans, margins, strange, classifier)

@@ -1,6 +1,7 @@
 """The device's share of extraction, without Lightning, which a saved model has no need of."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -8,10 +9,13 @@ import torch
 from torch import nn
 
 from dovf.bag import Bag
+from dovf.data.unstored import Events, read_each, read_one
+from dovf.data.workers import End
+from dovf.errors import VideoError
 from dovf.extractor import Chunk, Extractor
 from dovf.hardware import HALVES, Precision, autocast, keep_freed_memory
 from dovf.models.tuned import TunedNetwork
-from dovf.scanning import Harvest, Start, scan
+from dovf.scanning import Harvest, NamedChunk, Start, scan
 from dovf.video import Reader
 
 Piece = tuple[str, dict[str, Bag]]
@@ -47,26 +51,52 @@ class Compute(nn.Module):
                 outputs = self.by_name[name](**inputs)
         return {output: chunk.bag(features) for output, features in outputs.items()}
 
-    def video(self, path: Path, reader: Reader, device: torch.device) -> dict[tuple[str, str], Bag]:
-        """A whole video's bags, by extractor and output, made in this process."""
-        return self.harvest(path, reader, device).bags()
+    def video(
+        self, path: Path, reader: Reader, device: torch.device, workers: int = 0
+    ) -> dict[tuple[str, str], Bag]:
+        """A whole video's bags, by extractor and output."""
+        return self.harvest(path, reader, device, workers).bags()
 
-    def harvest(self, path: Path, reader: Reader, device: torch.device) -> Harvest:
-        for event in self.pieces(path, self.extractors, reader, device):
-            if isinstance(event, Start):
-                harvest = Harvest(path, event)
-            else:
-                harvest.add(*event)
-        return harvest
+    def harvest(self, path: Path, reader: Reader, device: torch.device, workers: int) -> Harvest:
+        ((_, outcome),) = self.harvests([path], reader, device, workers)
+        if isinstance(outcome, VideoError):
+            raise outcome
+        return outcome
+
+    def harvests(
+        self, paths: Sequence[Path], reader: Reader, device: torch.device, workers: int
+    ) -> Iterator[tuple[int, Harvest | VideoError]]:
+        """Each video's place in `paths` and its features, in the order in which they are done."""
+        begun: dict[int, Harvest] = {}
+        for place, event in read_each(paths, _scanner(self.extractors, reader, device), workers):
+            match event:
+                case Start():
+                    begun[place] = Harvest(paths[place], event)
+                case NamedChunk(name, chunk):
+                    begun[place].add(name, self(name, chunk, device))
+                case End(None):
+                    yield place, begun.pop(place)
+                case End(str(failure)):
+                    begun.pop(place, None)
+                    yield place, VideoError(paths[place], failure)
 
     def pieces(
-        self, path: Path, extractors: Mapping[str, Extractor], reader: Reader, device: torch.device
+        self,
+        path: Path,
+        extractors: Mapping[str, Extractor],
+        reader: Reader,
+        device: torch.device,
+        workers: int,
     ) -> Iterator[Start | Piece]:
         """A video's features as they are made. `extractors` are ours, but may sample otherwise."""
-        for extractor in extractors.values():
-            extractor.expect_gpu(device.type == "cuda")
-        for event in scan(path, extractors, reader):
+        for event in read_one(path, _scanner(extractors, reader, device), workers):
             if isinstance(event, Start):
                 yield event
             else:
                 yield event.extractor, self(event.extractor, event.chunk, device)
+
+
+def _scanner(extractors: Mapping[str, Extractor], reader: Reader, device: torch.device) -> Events:
+    for extractor in extractors.values():
+        extractor.expect_gpu(device.type == "cuda")
+    return partial(scan, extractors=extractors, reader=reader)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 
 from dovf.bag import Bag
 from dovf.device import computing_on
-from dovf.errors import InputError
+from dovf.errors import InputError, VideoError
 from dovf.extractor import Extractor
 from dovf.hardware import Accelerator, Hardware, Precision, has_bf16
 from dovf.heads import probabilities
@@ -19,6 +19,7 @@ from dovf.models.compute import Compute
 from dovf.pipeline.classifier import BagSource, Classifier, FittedStream
 from dovf.pipeline.familiarity import Familiarity
 from dovf.pipeline.state import pack, unpack
+from dovf.scanning import Harvest
 from dovf.store.atomic import write_json
 from dovf.store.entries import Arrays, read_entry, write_entry
 from dovf.video import Reader
@@ -72,6 +73,30 @@ class Predictor:
         """Classify one video, or raise a VideoError that says why it cannot be read."""
         bags = self.compute.video(Path(path), self.reader, self.hardware.device)
         return self.prediction(path, self.margins(bags))
+
+    def predict_all(
+        self, paths: Iterable[str | os.PathLike[str]]
+    ) -> Iterator[Prediction | VideoError]:
+        """For each video in turn, its prediction or why it cannot be read. Workers decode them."""
+        paths, hardware, turn = list(paths), self.hardware, 0
+        early: dict[int, Prediction | VideoError] = {}
+        for place, outcome in self.compute.harvests(
+            [*map(Path, paths)], self.reader, hardware.device, hardware.settled_workers
+        ):
+            early[place] = self._answer(paths[place], outcome)
+            while turn in early:
+                yield early.pop(turn)
+                turn += 1
+
+    def _answer(
+        self, path: str | os.PathLike[str], outcome: Harvest | VideoError
+    ) -> Prediction | VideoError:
+        if isinstance(outcome, VideoError):
+            return outcome
+        try:
+            return self.prediction(path, self.margins(outcome.bags()))
+        except VideoError as error:
+            return error
 
     def stream_scores(self, videos: Sequence[Bags]) -> dict[str, np.ndarray]:
         """Each stream's raw scores (videos, classes)."""
