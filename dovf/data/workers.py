@@ -123,8 +123,7 @@ class _Worker:
             yield from self._bury()
             return
         if (message := pickle.loads(data)) is None:
-            with suppress(ConnectionError):
-                self.pipe.send(self.jobs)
+            yield from self._brief()
             return
         if isinstance(message, Exception):
             raise message
@@ -149,6 +148,14 @@ class _Worker:
         if self._silence > PATIENCE and self._silence > PATIENCE + _reading_time(self.jobs[0]):
             yield self._give_up(HUNG)
 
+    def _brief(self) -> Iterator[Message]:
+        try:
+            with suppress(ConnectionError):
+                self.pipe.send(self.jobs)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            # As with a user's backbone that holds a lambda.
+            yield from self._take_over()
+
     def _bury(self) -> Iterator[Message]:
         assert self._process
         self._process.join()
@@ -158,9 +165,13 @@ class _Worker:
             yield self._give_up(f"the decoder crashed on it ({cause})")
         else:
             # As where processes are spawned, from a script without a main guard.
-            log.warning("A worker could not start, so this process reads its videos")
-            yield from _messages(self.jobs)
-            self.jobs.clear()
+            yield from self._take_over()
+
+    def _take_over(self) -> Iterator[Message]:
+        self.stop()
+        log.warning("A worker could not start, so this process reads its videos")
+        yield from _messages(self.jobs)
+        self.jobs.clear()
 
     def _give_up(self, reason: str) -> Message:
         self.stop()
