@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -147,6 +148,26 @@ def test_many_predictions_are_those_of_each_alone(model, clips, n_workers):
     assert answers == [predictor.predict(path) for path in paths]
 
 
+def test_one_path_is_not_read_as_its_letters(model):
+    with pytest.raises(dovf.InputError, match="a list of videos"):
+        next(dovf.load(model).predict_all("a.mp4"))
+
+
+@pytest.mark.parametrize("why", ["thread", "spawn", "setting"])
+def test_where_a_query_starts_no_worker(model, clips, monkeypatch, why):
+    predictor, video = dovf.load(model), next(clips.glob("*/*"))
+    label = predictor.predict(video).label
+    monkeypatch.setattr(workers, "_Worker", None)
+    if why == "thread":
+        with ThreadPoolExecutor() as pool:
+            assert pool.submit(dovf.explain, predictor, video).result().prediction.label == label
+    elif why == "spawn":
+        monkeypatch.setattr(unstored, "CONTEXT", multiprocessing.get_context("spawn"))
+        assert [answer.label for answer in predictor.predict_all([video] * 2)] == [label] * 2
+    else:
+        assert dovf.search(video, video, model=predictor, trainer={"workers": 0})
+
+
 def test_a_crash_in_mid_training_is_one_sentence(cli, clips, tmp_path, monkeypatch):
     monkeypatch.setattr(snippets, "open_video", lambda *_, **__: os._exit(9))
     fit = ["fit", "--config", TINY_TSN, "--data.videos", clips, "--data.workers", 1]
@@ -215,6 +236,12 @@ def test_spawned_workers(monkeypatch):
     monkeypatch.setattr(workers, "CONTEXT", multiprocessing.get_context("spawn"))
     jobs = jobs_of(partial(range, 1), partial(signal.raise_signal, signal.SIGKILL))
     assert events(jobs, 1) == [[0, End()], [End("the decoder crashed on it (Killed)")]]
+
+
+def test_jobs_that_cannot_be_pickled_are_done_here(monkeypatch):
+    monkeypatch.setattr(workers, "CONTEXT", multiprocessing.get_context("spawn"))
+    assert events(jobs_of(lambda: [os.getpid()]), 1) == [[os.getpid(), End()]]
+    assert not multiprocessing.active_children()
 
 
 UNGUARDED = """

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from threading import current_thread, main_thread
 from typing import Any
 
 import numba
@@ -17,8 +18,10 @@ Events = Callable[[Path], Iterable[Any]]
 
 def read_each(paths: Sequence[Path], events: Events, workers: int) -> Iterator[tuple[int, Any]]:
     """Each video's events and then its `End`, with the video's place in `paths`."""
-    if len(paths) == 1 and CONTEXT.get_start_method() != "fork":
-        workers = 0  # A spawned worker would take seconds to import torch.
+    # A spawned worker takes seconds to import torch. One forked among threads, as a server's are,
+    # may inherit a lock that is held, such as numba's, and would look hung.
+    if CONTEXT.get_start_method() != "fork" or current_thread() is not main_thread():
+        workers = 0
     if workers:
         _start_numba()
     files = [VideoFile(path, str(place), digest="") for place, path in enumerate(paths)]

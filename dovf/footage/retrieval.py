@@ -107,7 +107,7 @@ class Index:
 
     @cached_property
     def _compute(self) -> Compute:
-        """For queries, which gain nothing from a job with workers, or a place in the store."""
+        """For queries, which need no place in the store."""
         hardware = self._recipe.trainer
         return Compute(self._extractors, hardware.settled_precision).place(hardware.device)
 
@@ -156,5 +156,6 @@ def search(
     """
     require_positive(top=top)
     # A wrong query should not wait for a whole collection to be extracted.
-    duration_of(Path(clip), "pyav", workers=1)
+    recipe = build_recipe(config, settings | {"data": data})
+    duration_of(Path(clip), recipe.reader, recipe.trainer.settled_workers)
     return Index(data, model=model, moments=moments, config=config, **settings).search(clip, top)

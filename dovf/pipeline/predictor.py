@@ -78,6 +78,8 @@ class Predictor:
         self, paths: Iterable[str | os.PathLike[str]]
     ) -> Iterator[Prediction | VideoError]:
         """For each video in turn, its prediction or why it cannot be read. Workers decode them."""
+        if isinstance(paths, str | os.PathLike):
+            raise InputError(f"predict_all takes a list of videos, not the one path {paths}.")
         paths, hardware, turn = list(paths), self.hardware, 0
         early: dict[int, Prediction | VideoError] = {}
         for place, outcome in self.compute.harvests(
