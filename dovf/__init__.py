@@ -1,6 +1,5 @@
 """Turn videos into features and action classifiers."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -53,11 +52,6 @@ _HOMES = {
     "timeline": "dovf.footage.timelines",
 }
 _STAGES = {"callbacks", "data", "encoders", "evaluation", "heads", "models", "motion", "video"}
-
-# Read when torch is first imported. Its idle threads otherwise spin for milliseconds after each
-# operation, on the cores that the decoding workers need.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 def __getattr__(name: str) -> Any:
