@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from benchmarks.bench import Bench
 from benchmarks.measuring import watch
 from dovf import Bag, FeatureStore
+from dovf.hardware import Hardware
 from dovf.models.compute import Compute
 from dovf.pipeline.building import build_recipe
 from dovf.pipeline.demo import render_videos
@@ -26,7 +26,7 @@ def generate(folder: Path, count: int) -> None:
     plan = Plan(extractors, store, precision=recipe.trainer.settled_precision)
     render_videos(folder / "real", clips_per_class=1)
     clip = next((folder / "real").rglob("*.mp4"))
-    real = Compute(extractors, "32-true").video(clip, "pyav", torch.device("cpu"))
+    real = Compute(extractors, "32-true").video(clip, "pyav", Hardware("cpu", workers=0))
     centres = {key: rng.normal(size=(CLASSES, bag.values.shape[1])) for key, bag in real.items()}
     for number in range(count):
         label = number % CLASSES

@@ -6,6 +6,7 @@ import torch
 
 from dovf import device as arithmetic
 from dovf.encoders import VLAD, BagOfWords, FisherVector
+from dovf.hardware import Hardware
 from dovf.heads import SVM, chi2_kernel, svm
 from dovf.models import Network
 from dovf.models.compute import Compute
@@ -63,9 +64,9 @@ def test_snippets_made_on_the_device_are_the_workers(device, network, tmp_path):
     compute, seen = Compute({"n": extractor}, "32-true"), []
     first_layer = next(module for module in compute.modules() if hasattr(module, "weight"))
     first_layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].cpu()))
-    compute.video(path, "pyav", torch.device("cpu"))
+    compute.video(path, "pyav", Hardware("cpu", workers=0))
     expected, seen[:] = torch.cat(seen), []
     extractor.expect_gpu(True)
-    compute.to(device).video(path, "pyav", torch.device(device))
+    compute.to(device).video(path, "pyav", Hardware(device, workers=0))
     levels = (torch.cat(seen) - expected).abs() * min(extractor.loaded.blueprint.pixels.std)
     assert levels.mean() < 0.3

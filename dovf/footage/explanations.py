@@ -95,8 +95,7 @@ def explain(model: Model, video: File, *, moments: int = 3) -> Explanation:
     """
     require_positive(moments=moments)
     model = loaded(model)
-    device, workers = model.hardware.device, model.hardware.settled_workers
-    harvest = model.compute.harvest(Path(video), model.reader, device, workers)
+    harvest = model.compute.harvest(Path(video), model.reader, model.hardware)
     bags, duration = harvest.bags(), harvest.duration
     scores = model.stream_scores([bags])
     prediction = model.prediction(video, model.classifier.fuse(scores)[0])

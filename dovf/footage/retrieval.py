@@ -92,8 +92,7 @@ class Index:
     def search(self, clip: File, top: int = 5) -> list[Match]:
         """The best matches, of which no two overlap."""
         require_positive(top=top)
-        reader, hardware = self._recipe.reader, self._recipe.trainer
-        bags = self._compute.video(Path(clip), reader, hardware.device, hardware.settled_workers)
+        bags = self._compute.video(Path(clip), self._recipe.reader, self._recipe.trainer)
         query = self._space.place(self._vectors([bags]))
         count = min(top * self._hits_a_match, len(self._places))
         (similarities,), (rows,) = self._index.search(query, count)

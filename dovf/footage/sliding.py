@@ -36,8 +36,8 @@ def slide(
     hardware: Hardware,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The windows' spans, and a row for each."""
-    device, workers = hardware.device, hardware.settled_workers
-    extractors = windows.sampling(compute.extractors, duration_of(path, reader, workers))
+    device, duration = hardware.device, duration_of(path, reader, hardware.settled_workers)
+    extractors = windows.sampling(compute.extractors, duration)
 
     @cache
     def stillness(name: str) -> dict[str, Bag]:
@@ -51,7 +51,7 @@ def slide(
         )
 
     told = time.monotonic()
-    for event in compute.pieces(path, extractors, reader, device, workers):
+    for event in compute.pieces(path, extractors, reader, hardware):
         if isinstance(event, Start):
             spans = windows.spans(event.duration)
             slider, rows = _Slider(extractors, spans), list[np.ndarray]()

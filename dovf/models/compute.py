@@ -13,7 +13,7 @@ from dovf.data.unstored import Events, read_each, read_one
 from dovf.data.workers import End
 from dovf.errors import VideoError
 from dovf.extractor import Chunk, Extractor
-from dovf.hardware import HALVES, Precision, autocast, keep_freed_memory
+from dovf.hardware import HALVES, Hardware, Precision, autocast, keep_freed_memory
 from dovf.models.tuned import TunedNetwork
 from dovf.scanning import Harvest, NamedChunk, Start, scan
 from dovf.video import Reader
@@ -38,8 +38,7 @@ class Compute(nn.Module):
                 module.halve(HALVES[precision])
 
     def place(self, device: torch.device) -> Self:
-        for extractor in self.extractors.values():
-            extractor.expect_gpu(device.type == "cuda")
+        _expect(self.extractors, device)
         return self.to(device)
 
     @torch.inference_mode()
@@ -51,22 +50,21 @@ class Compute(nn.Module):
                 outputs = self.by_name[name](**inputs)
         return {output: chunk.bag(features) for output, features in outputs.items()}
 
-    def video(
-        self, path: Path, reader: Reader, device: torch.device, workers: int = 0
-    ) -> dict[tuple[str, str], Bag]:
+    def video(self, path: Path, reader: Reader, hardware: Hardware) -> dict[tuple[str, str], Bag]:
         """A whole video's bags, by extractor and output."""
-        return self.harvest(path, reader, device, workers).bags()
+        return self.harvest(path, reader, hardware).bags()
 
-    def harvest(self, path: Path, reader: Reader, device: torch.device, workers: int) -> Harvest:
-        ((_, outcome),) = self.harvests([path], reader, device, workers)
+    def harvest(self, path: Path, reader: Reader, hardware: Hardware) -> Harvest:
+        ((_, outcome),) = self.harvests([path], reader, hardware)
         if isinstance(outcome, VideoError):
             raise outcome
         return outcome
 
     def harvests(
-        self, paths: Sequence[Path], reader: Reader, device: torch.device, workers: int
+        self, paths: Sequence[Path], reader: Reader, hardware: Hardware
     ) -> Iterator[tuple[int, Harvest | VideoError]]:
         """Each video's place in `paths` and its features, in the order in which they are done."""
+        device, workers = hardware.device, hardware.settled_workers
         begun: dict[int, Harvest] = {}
         for place, event in read_each(paths, _scanner(self.extractors, reader, device), workers):
             match event:
@@ -81,14 +79,10 @@ class Compute(nn.Module):
                     yield place, VideoError(paths[place], failure)
 
     def pieces(
-        self,
-        path: Path,
-        extractors: Mapping[str, Extractor],
-        reader: Reader,
-        device: torch.device,
-        workers: int,
+        self, path: Path, extractors: Mapping[str, Extractor], reader: Reader, hardware: Hardware
     ) -> Iterator[Start | Piece]:
         """A video's features as they are made. `extractors` are ours, but may sample otherwise."""
+        device, workers = hardware.device, hardware.settled_workers
         for event in read_one(path, _scanner(extractors, reader, device), workers):
             if isinstance(event, Start):
                 yield event
@@ -97,6 +91,10 @@ class Compute(nn.Module):
 
 
 def _scanner(extractors: Mapping[str, Extractor], reader: Reader, device: torch.device) -> Events:
+    _expect(extractors, device)
+    return partial(scan, extractors=extractors, reader=reader)
+
+
+def _expect(extractors: Mapping[str, Extractor], device: torch.device) -> None:
     for extractor in extractors.values():
         extractor.expect_gpu(device.type == "cuda")
-    return partial(scan, extractors=extractors, reader=reader)

@@ -76,7 +76,6 @@ def _extractions(each: Pass) -> Iterator[Step]:
     features, recipe = each.run.features, each.run.recipe
     files = [features.files[clip] for clip in each.clips if clip in features.files]
     precision, device = recipe.trainer.settled_precision, recipe.trainer.device
-    workers = recipe.trainer.settled_workers
     mean_size = fmean(file.path.stat().st_size for file in files)
     typical = sorted(files, key=lambda file: abs(file.path.stat().st_size - mean_size))
     for name, extractor in each.extractors.items():
@@ -86,7 +85,7 @@ def _extractions(each: Pass) -> Iterator[Step]:
         compute = Compute({name: extractor}, precision).to(device)
         for file in typical:
             with suppress(VideoError):
-                bags = compute.video(file.path, recipe.reader, device, workers).values()
+                bags = compute.video(file.path, recipe.reader, recipe.trainer).values()
                 size = sum(a.nbytes for bag in bags for a in vars(bag).values() if a is not None)
                 what = f"{name} ({', '.join(extractor.outputs)}) of {len(tasks)} videos"
                 yield Step("extract", what, size * len(tasks))

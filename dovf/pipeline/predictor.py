@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -71,7 +71,7 @@ class Predictor:
 
     def predict(self, path: str | os.PathLike[str]) -> Prediction:
         """Classify one video, or raise a VideoError that says why it cannot be read."""
-        bags = self.compute.video(Path(path), self.reader, self.hardware.device)
+        bags = self.compute.video(Path(path), self.reader, replace(self.hardware, workers=0))
         return self.prediction(path, self.margins(bags))
 
     def predict_all(
@@ -80,10 +80,10 @@ class Predictor:
         """For each video in turn, its prediction or why it cannot be read. Workers decode them."""
         if isinstance(paths, str | os.PathLike):
             raise InputError(f"predict_all takes a list of videos, not the one path {paths}.")
-        paths, hardware, turn = list(paths), self.hardware, 0
+        paths, turn = list(paths), 0
         early: dict[int, Prediction | VideoError] = {}
         for place, outcome in self.compute.harvests(
-            [*map(Path, paths)], self.reader, hardware.device, hardware.settled_workers
+            [*map(Path, paths)], self.reader, self.hardware
         ):
             early[place] = self._answer(paths[place], outcome)
             while turn in early:
