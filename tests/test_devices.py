@@ -58,7 +58,7 @@ def test_encoders(device, encoder):
         {"backbone": "bninception", "options": {"in_chans": 4}, "size": 64},
     ],
 )
-def test_snippets_made_on_the_device_are_the_workers(device, network, tmp_path):
+def test_snippets_made_on_the_device_are_the_workers(device, network, tmp_path, monkeypatch):
     path = encode(tmp_path / "a.mp4", moving_square(count=18))
     extractor = Network(weights="random", samples=2, **network)
     compute, seen = Compute({"n": extractor}, "32-true"), []
@@ -67,6 +67,9 @@ def test_snippets_made_on_the_device_are_the_workers(device, network, tmp_path):
     compute.video(path, "pyav", Hardware("cpu", workers=0))
     expected, seen[:] = torch.cat(seen), []
     extractor.expect_gpu(True)
+    # Or `video` would take that back on the CPU, and the workers' way would meet itself.
+    monkeypatch.setattr(extractor, "expect_gpu", lambda on_gpu: None)
     compute.to(device).video(path, "pyav", Hardware(device, workers=0))
+    assert extractor._staged
     levels = (torch.cat(seen) - expected).abs() * min(extractor.loaded.blueprint.pixels.std)
     assert levels.mean() < 0.3
