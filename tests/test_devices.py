@@ -69,7 +69,7 @@ def test_snippets_made_on_the_device_are_the_workers(device, network, tmp_path, 
     extractor.expect_gpu(True)
     # Or `video` would take that back on the CPU, and the workers' way would meet itself.
     monkeypatch.setattr(extractor, "expect_gpu", lambda on_gpu: None)
-    compute.to(device).video(path, "pyav", Hardware(device, workers=0))
+    compute.to(device).video(path, "pyav", Hardware(torch.device(device).type, workers=0))
     assert extractor._staged
     levels = (torch.cat(seen) - expected).abs() * min(extractor.loaded.blueprint.pixels.std)
     assert levels.mean() < 0.3
